@@ -1,0 +1,34 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(KVET_CCACHE ccache)
+if(KVET_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${KVET_CCACHE})
+endif()
+
+# A contracted a * b + c rounds once where PTX says twice.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+if(KVET_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -g1")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# kvet_component(name SOURCES a.cpp ... [LINKS target ...]) makes the static library kvet_<name>.
+function(kvet_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINKS")
+  add_library(kvet_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(kvet_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(kvet_${name} PUBLIC fmt::fmt Threads::Threads ${ARG_LINKS})
+endfunction()

@@ -1,0 +1,1 @@
+"""Verifies GPU kernels, with no GPU."""

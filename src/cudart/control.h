@@ -1,0 +1,41 @@
+#pragma once
+
+// What libkvet_runtime.so offers beside the CUDA runtime API, for the PyTorch device and the
+// candidate worker. Plain C with JSON text, so that ctypes can call it.
+
+extern "C" {
+
+// Changes the settings that `json` names, for later allocations and launches. Returns null, or why
+// the settings were refused.
+//   arch                "sm_90": the GPU whose properties and limits apply
+//   seed                of the schedule
+//   threads             host threads; 0 is one for each core
+//   fill                the byte that fresh global, shared and local memory holds
+//   memory_limit        bytes of live global memory; beyond it an allocation fails
+//   instruction_budget  warp instructions until the next kvetTakeEvents; 0 is no limit
+//   probe               check addressing alone: memory is mapped lazily, reads as zero and does not
+//                       count toward memory_limit; global writes, copies and memsets are checked
+//                       and dropped; a launch runs only its first, last and a few other blocks
+__attribute__((visibility("default"))) const char* kvetConfigure(const char* json);
+
+// All that happened since the last call, valid until the next. Also clears a sticky error.
+//   {"launches": [{"kernel", "grid", "block", "shared_bytes", "count"}],
+//    "warp_instructions": N,
+//    "findings": [{"kind", "message", "fatal", "count",
+//                  "kernel", "file", "line", "block", "thread",       where they are known
+//                  "space", "access", "bytes", "offset", "distance",  for a memory access
+//                  "allocation": {"address", "label", "bytes"}}]}
+// kind: out-of-bounds, misaligned, use-after-free, invalid-address, launch-error, invalid-call,
+//       trap, assert, deadlock, out-of-memory, budget or unsupported.
+// fatal: a real GPU would have stopped the kernel or refused the call.
+// distance: bytes from the allocation's end to the access, or negative, from its start.
+__attribute__((visibility("default"))) const char* kvetTakeEvents();
+
+// Names the allocation that holds `pointer` in later findings, such as "input x, float32[8, 64]".
+__attribute__((visibility("default"))) void kvetLabelAllocation(const void* pointer,
+                                                                const char* label);
+
+// Records something that kvet cannot run, as a finding of kind "unsupported".
+__attribute__((visibility("default"))) void kvetReportUnsupported(const char* what);
+
+}  // extern "C"

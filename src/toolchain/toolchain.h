@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "support/installation.h"
+#include "support/process.h"
+
+namespace kvet::toolchain {
+
+enum class CompilerChoice { automatic, clang, nvcc };
+
+struct Options {
+  std::string arch = "sm_90";
+  CompilerChoice compiler = CompilerChoice::automatic;
+  // Wraps a command that handles a solution's text or flags, so that it can write only in its own
+  // `folder` and read only the system and readable_paths(). Called from several threads.
+  std::function<Command(Command)> confine;
+  // Told of slow steps as they begin. Called from several threads.
+  std::function<void(const std::string&)> progress;
+};
+
+struct SourceFile {
+  std::string name;  // as it appears in diagnostics and in the PTX's line information
+  std::string text;
+};
+
+struct Diagnostic {
+  std::string file;  // the name of a SourceFile, or empty where none of them is to blame
+  int line = 0;
+  std::string message;
+};
+
+struct Build {
+  enum class Status {
+    built,
+    rejected,     // the solution's fault
+    unsupported,  // it needs a header, a library or an option that kvet lacks
+  };
+  Status status = Status::rejected;
+  fs::path library;      // in the cache
+  std::string module;    // the name that the library's PyInit function has
+  std::string compiler;  // such as "clang 22.1.8"
+  bool cached = false;
+  std::vector<SourceFile> sources;
+  std::vector<Diagnostic> errors;  // the first few
+};
+
+struct TorchDevice {
+  fs::path hooks;   // loaded before `import torch`
+  fs::path device;  // loaded after it
+};
+
+// One line of `kvet doctor`.
+struct Requirement {
+  std::string name;
+  bool met = false;
+  bool optional = false;
+  std::string detail;  // the version and place, or what is wrong
+  std::string remedy;  // a command
+};
+
+std::vector<Requirement> check_requirements(const Installation& installation);
+
+// Throws EnvironmentError, with the remedy, where this machine is at fault.
+class Toolchain {
+ public:
+  Toolchain(Installation installation, Options options);
+  ~Toolchain();
+
+  // What compilers and workers must be able to read: Python with its packages, CUDA, the
+  // compilers, kvet and the cache.
+  const std::vector<fs::path>& readable_paths() const;
+
+  // Builds the virtual "cuda" device for this PyTorch on first use.
+  TorchDevice torch_device();
+
+  // `arguments` are those of torch.utils.cpp_extension.load_inline, by name, and are not trusted.
+  Build build_inline(const nlohmann::json& arguments);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kvet::toolchain

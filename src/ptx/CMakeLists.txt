@@ -1,0 +1,1 @@
+kvet_component(ptx SOURCES types.cpp)

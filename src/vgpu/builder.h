@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string_view>
+#include <unordered_map>
+
+#include "ptx/module.h"
+#include "vgpu/op.h"
+
+namespace kvet::vgpu {
+
+enum class Width : std::uint8_t { kPredicate, k32, k64 };
+
+// A virtual register. Slots are assigned once the whole kernel is decoded.
+struct Value {
+  std::uint32_t id = ptx::kNone;
+
+  bool operator==(const Value&) const = default;
+};
+
+// Thrown by a decoder. The instruction then gives a finding of kind "unsupported" if it ever runs.
+class Unsupported : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+  Unsupported() : std::runtime_error("") {}
+};
+
+// Turns one PTX instruction into ops. An op made by emit() is a pure function of its sources, so:
+//  - It computes all 32 lanes and never sees a mask: the builder deals with guards and divergence.
+//    Idle lanes hold garbage, on which it must not trap or take long.
+//  - It may be dropped if unused, or run once a launch if its sources never change.
+//  - A lone result may share its row with a source of the same width. Several results never do.
+//  - An 8- or 16-bit value lies in the low bits of a 32-bit lane; the other bits are unspecified.
+// An instruction that emits several ops must write its results only after reading its sources.
+class Builder {
+ public:
+  virtual ~Builder() = default;
+
+  virtual const ptx::Instruction& instruction() const = 0;
+
+  // A register, literal, special register or variable's address, read as `type`. A negated
+  // predicate arrives negated, and a register wider than `type` is cut.
+  virtual Value source(const ptx::Operand& operand, ptx::Type type) = 0;
+  // A register or `_`, written as `type`. One wider than `type` is then extended by its sign.
+  virtual Value result(const ptx::Operand& operand, ptx::Type type) = 0;
+
+  // These throw Unsupported if the instruction has no such operand or type.
+  const ptx::Operand& operand(std::size_t index) const;
+  ptx::Type type(std::size_t index = 0) const;
+  Value source(std::size_t index, ptx::Type type) { return source(operand(index), type); }
+  Value result(std::size_t index, ptx::Type type) { return result(operand(index), type); }
+  bool has(std::string_view modifier) const { return instruction().has(modifier); }
+
+  virtual Value constant(std::uint64_t bits, Width width) = 0;  // a predicate's is 0 or 1
+  virtual Value temporary(Width width) = 0;
+  // CC.CF, as a 32-bit lane that holds 0 or 1.
+  virtual Value carry_source() = 0;
+  virtual Value carry_result() = 0;
+
+  virtual void emit(Handler handler, std::span<const Value> results, std::span<const Value> sources,
+                    std::uint64_t immediate) = 0;
+  void emit(Handler handler, std::initializer_list<Value> results,
+            std::initializer_list<Value> sources, std::uint64_t immediate = 0) {
+    emit(handler, std::span(results), std::span(sources), immediate);
+  }
+  // Emits an op whose result is a new temporary.
+  Value compute(Handler handler, Width width, std::initializer_list<Value> sources,
+                std::uint64_t immediate = 0);
+  virtual void copy(Value result, Value source) = 0;
+};
+
+Width width_of(ptx::Type type);  // throws Unsupported beyond 64 bits
+
+using Decoder = void (*)(Builder&);
+
+// Which decoder takes each opcode, on one vector target.
+class InstructionSet {
+ public:
+  using Filter = bool (*)(const ptx::Instruction&);
+
+  // Families that share an opcode, as "add" is shared, tell their forms apart by `accepts`.
+  void add(std::string_view opcode, Decoder decoder, Filter accepts = nullptr);
+  Decoder find(const ptx::Instruction& instruction) const;  // null if there is none
+
+ private:
+  std::unordered_multimap<std::string_view, std::pair<Decoder, Filter>> decoders_;
+};
+
+}  // namespace kvet::vgpu

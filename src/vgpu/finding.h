@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ptx/types.h"
+
+namespace kvet::vgpu {
+
+struct Dim3 {
+  std::uint32_t x = 1;
+  std::uint32_t y = 1;
+  std::uint32_t z = 1;
+
+  std::uint64_t volume() const { return std::uint64_t{x} * y * z; }
+  bool operator==(const Dim3&) const = default;
+};
+
+enum class FindingKind : std::uint8_t {
+  kOutOfBounds,
+  kMisaligned,
+  kUseAfterFree,
+  kInvalidAddress,
+  kInvalidCall,
+  kTrap,
+  kAssert,
+  kDeadlock,
+  kOutOfMemory,
+  kBudget,
+  kUnsupported,
+};
+
+enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };
+
+std::string_view name_of(FindingKind kind);  // "out-of-bounds"
+std::string_view name_of(AccessKind kind);   // "read", "write" or "atomic"
+
+// An allocation, or a variable in shared or local memory.
+struct Region {
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+  std::string label;
+};
+
+struct AccessDetail {
+  ptx::Space space = ptx::Space::kGlobal;
+  AccessKind kind = AccessKind::kRead;
+  std::uint64_t address = 0;
+  std::uint32_t bytes = 0;
+  std::optional<Region> region;  // the nearest one; `offset` and `distance` refer to it
+  std::int64_t offset = 0;       // from the region's start
+  std::int64_t distance = 0;     // from the region's end or, if negative, from its start
+};
+
+struct SourceLine {
+  std::string file;  // empty if the PTX has no line information
+  std::uint32_t line = 0;
+  std::uint32_t ptx_line = 0;
+};
+
+// One for each instruction and kind. It describes the first occurrence in the lowest block.
+struct Finding {
+  FindingKind kind = FindingKind::kUnsupported;
+  std::string message;
+  bool fatal = false;       // it ended the launch
+  std::uint64_t count = 1;  // of occurrences, one for each thread
+  std::string kernel;       // demangled
+  SourceLine source;
+  Dim3 block{0, 0, 0};
+  Dim3 thread{0, 0, 0};
+  std::optional<AccessDetail> access;
+};
+
+}  // namespace kvet::vgpu

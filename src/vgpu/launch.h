@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "vgpu/finding.h"
+#include "vgpu/vector_target.h"
+
+namespace kvet::vgpu {
+
+inline constexpr std::uint32_t kMaxBlockThreads = 1024;
+inline constexpr std::uint32_t kMaxSharedBytes = 256 << 10;
+inline constexpr std::size_t kMaxFindings = 32;  // of one launch, besides a fatal one
+
+struct Settings {
+  std::uint64_t seed = 0;          // orders the warps of a block; 0 is ascending
+  unsigned threads = 0;            // on the host; 0 is one for each core
+  std::uint8_t fill = 0;           // held by fresh global, shared and local memory
+  std::uint64_t memory_limit = 0;  // on live global bytes; 0 is none
+  // Checks addressing alone. New allocations are read-only zero pages, exempt from the limit;
+  // global writes are checked and dropped; only a few blocks run, each for a bounded time.
+  bool probe = false;
+  unsigned multiprocessors = 132;      // bounds how many blocks are resident at once
+  std::uint64_t heap_bytes = 8 << 20;  // for malloc in device code
+  VectorTarget target = default_target();
+};
+
+struct Launch {
+  Dim3 grid;
+  Dim3 block;
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::span<const std::byte> parameters;  // laid out as Kernel::parameters says
+  std::uint64_t instruction_budget = 0;   // in warp instructions; 0 is no limit
+};
+
+struct LaunchResult {
+  std::uint64_t warp_instructions = 0;
+  std::vector<Finding> findings;  // lowest block first; a fatal one comes last
+  std::string output;             // of printf
+
+  const Finding* fatal() const {
+    return !findings.empty() && findings.back().fatal ? &findings.back() : nullptr;
+  }
+};
+
+}  // namespace kvet::vgpu

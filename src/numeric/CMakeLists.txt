@@ -1,0 +1,1 @@
+kvet_component(numeric SOURCES float_format.cpp)

@@ -1,1 +1,4 @@
-kvet_component(ptx SOURCES types.cpp)
+kvet_component(ptx
+  SOURCES body.cpp constants.cpp declarations.cpp lexer.cpp locations.cpp module.cpp names.cpp
+          operands.cpp parser.cpp types.cpp
+  LINKS kvet_numeric)

@@ -15,6 +15,7 @@ inline constexpr std::size_t kMaxInstructions = std::size_t{1} << 22;  // in a m
 inline constexpr std::size_t kMaxOperands = std::size_t{1} << 24;      // in a module
 inline constexpr std::size_t kMaxRegisters = std::size_t{1} << 20;     // used by one function
 inline constexpr std::size_t kMaxNesting = 64;                         // scopes or brackets
+inline constexpr std::size_t kMaxMnemonicBytes = 256;
 inline constexpr std::uint64_t kMaxVariableBytes = std::uint64_t{1} << 40;
 inline constexpr std::uint64_t kMaxInitialBytes = std::uint64_t{1} << 28;  // in a module
 

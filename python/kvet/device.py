@@ -1,0 +1,56 @@
+"""Gives PyTorch a "cuda" device that runs on the virtual GPU."""
+
+import ctypes
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Runtime:
+    """The controls of libkvet_runtime.so; control.h describes the settings and the events."""
+
+    def __init__(self, runtime: ctypes.CDLL, device: ctypes.CDLL) -> None:
+        self._runtime = runtime
+        self._device = device
+        runtime.kvetConfigure.restype = ctypes.c_char_p
+        runtime.kvetTakeEvents.restype = ctypes.c_char_p
+
+    def configure(self, **settings: object) -> None:
+        """Changes settings. With `probe`, PyTorch's operators also stop computing."""
+        refusal = self._runtime.kvetConfigure(json.dumps(settings).encode())
+        if refusal is not None:
+            raise ValueError(refusal.decode(errors="replace"))
+        if "probe" in settings:
+            self._device.kvetTorchSetDry(ctypes.c_bool(bool(settings["probe"])))
+
+    def take_events(self) -> dict[str, Any]:
+        """The launches and findings since the last call. Clears a sticky error."""
+        events: dict[str, Any] = json.loads(self._runtime.kvetTakeEvents().decode(errors="replace"))
+        return events
+
+    def label(self, tensor: "torch.Tensor", text: str) -> None:
+        """Names a device tensor's allocation in later findings."""
+        if tensor.is_cuda and tensor.numel() > 0:
+            self._runtime.kvetLabelAllocation(ctypes.c_void_p(tensor.data_ptr()), text.encode())
+
+
+def activate(runtime: str, hooks: str, device: str) -> Runtime:
+    """Imports PyTorch with the virtual device, given the paths of the three libraries."""
+    if "torch" in sys.modules:
+        raise RuntimeError("kvet.device.activate must be called before torch is imported")
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # NVIDIA's own libraries are to find no GPU
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"  # operators in Triton and the like, slow to load
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
+
+    runtime_library = ctypes.CDLL(runtime)
+    ctypes.CDLL(hooks).kvetTorchInstallHooks()
+    from kvet import torch_cuda  # imports torch
+
+    device_library = ctypes.CDLL(device)
+    device_library.kvetTorchInstallDevice()
+    torch_cuda.install(runtime_library)
+    return Runtime(runtime_library, device_library)

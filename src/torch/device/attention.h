@@ -1,0 +1,75 @@
+#pragma once
+
+// scaled_dot_product_attention. PyTorch's own definition asks the driver which fused kernel to use.
+
+#include <limits>
+#include <vector>
+
+#include <ATen/ops/_scaled_dot_product_attention_math.h>
+
+#include "torch/device/dry_run.h"
+
+namespace kvet::pytorch::attention {
+
+enum Argument { kQuery, kKey, kValue, kMask, kDropout, kCausal, kScale, kGroupedQuery };
+
+// Whether CUDA's fused kernels would lay the result out as [batch, position, head, feature]. The
+// float32 kernel always does; the 16-bit kernels follow the query.
+inline bool has_heads_inside(const Stack& stack) {
+  const at::Tensor& query = stack[kQuery].toTensor();
+  for (const Argument argument : {kQuery, kKey, kValue}) {
+    const at::Tensor& tensor = stack[argument].toTensor();
+    if (tensor.dim() != 4 || tensor.stride(3) != 1 || tensor.size(0) != query.size(0)) return false;
+    if (query.scalar_type() == c10::kFloat &&
+        (tensor.size(3) % 4 != 0 || tensor.size(1) != query.size(1))) {
+      return false;
+    }
+  }
+  if (query.scalar_type() == c10::kDouble) return false;
+  return query.scalar_type() == c10::kFloat || query.stride(1) < query.stride(2);
+}
+
+inline at::Tensor unfused(const Stack& stack) {
+  const at::Tensor& query = stack[kQuery].toTensor();
+  std::optional<at::Tensor> mask;
+  if (const at::Tensor given = optional_tensor(stack[kMask]); given.defined()) {
+    constexpr double kHidden = -std::numeric_limits<double>::infinity();
+    mask = given.scalar_type() != c10::kBool
+               ? given
+               : query.new_zeros(given.sizes()).masked_fill_(given.logical_not(), kHidden);
+  }
+  std::optional<double> scale;
+  if (!stack[kScale].isNone()) scale = stack[kScale].toDouble();
+  return std::get<0>(at::_scaled_dot_product_attention_math(
+      query, stack[kKey].toTensor(), stack[kValue].toTensor(), mask, stack[kDropout].toDouble(),
+      stack[kCausal].toBool(), std::nullopt, scale, stack[kGroupedQuery].toBool()));
+}
+
+inline at::Tensor dry_result(const Stack& stack) {
+  const at::Tensor& query = stack[kQuery].toTensor();
+  const auto batch_of = [&](Argument argument) {
+    return stack[argument].toTensor().sizes().slice(0, stack[argument].toTensor().dim() - 2);
+  };
+  std::vector<int64_t> sizes = stack[kGroupedQuery].toBool()
+                                   ? batch_of(kQuery).vec()
+                                   : at::infer_size(batch_of(kQuery), batch_of(kValue));
+  sizes.insert(sizes.end(), {query.size(-2), stack[kValue].toTensor().size(-1)});
+  return allocate_dense(sizes, query.scalar_type());
+}
+
+inline void scaled_dot_product(const Operator& op, Stack& stack) {
+  check_same_device(op, stack);
+  const bool heads_inside = has_heads_inside(stack);
+  if (dry_mode) {
+    stack = {dry_result(stack)};
+  } else if (needs_gradient(stack) || stack[kDropout].toDouble() > 0) {
+    stack = {unfused(stack)};
+  } else {
+    run_on_host(op, stack, call_cpu_product);
+  }
+  const at::Tensor result = stack[0].toTensor();
+  stack = {heads_inside ? result.transpose(1, 2).contiguous().transpose(1, 2)
+                        : result.contiguous()};
+}
+
+}  // namespace kvet::pytorch::attention

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "numeric/float_format.h"
+#include "vgpu/arithmetic/term.h"
+#include "vgpu/builder.h"
+
+namespace kvet::vgpu {
+
+// Integer forms with a carry, saturation, .relu or a packed type, and opcodes such as sad and dp4a.
+bool is_rare_integer_form(const ptx::Instruction& instruction);
+void add_rare_integer_forms(InstructionSet& set);
+
+// bfi, bfind, bmsk, brev, clz, fns, lop3, popc and szext.
+void add_bit_fields(InstructionSet& set);
+
+// vadd, vadd2, vadd4 and their kin.
+void add_video_forms(InstructionSet& set);
+
+// Every NaN that fp64 arithmetic gives. Narrower formats give all ones but the sign.
+inline constexpr std::uint64_t kDoubleNan = 0xfff8'0000'0000'0000;
+
+// What a cvt asks for. The types are those of one element.
+struct Conversion {
+  ptx::Type from = ptx::Type::kF32;
+  ptx::Type to = ptx::Type::kF32;
+  numeric::Rounding rounding = numeric::Rounding::kNearestEven;
+  bool to_integral = false;  // .rni and its kin
+  bool ftz = false;
+  bool sat = false;
+  bool relu = false;
+  bool satfinite = false;
+};
+
+// Checks the instruction's form. Any conversion that it returns is one that convert_exactly can do.
+Conversion read_conversion(Builder& b);
+Term convert_exactly(Builder& b, const Conversion& conversion);
+void decode_cvt_pack(Builder& b);
+
+}  // namespace kvet::vgpu

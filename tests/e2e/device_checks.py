@@ -97,13 +97,16 @@ def check_dry_mode_takes_huge_tensors():
         assert y[0, :3].tolist() == [0, 0, 0]
         assert torch.arange(7, device="cpu").cuda().cpu().tolist() == [0] * 7
         assert torch.arange(0, 10, 3).shape == (4,)
-        with pytest.raises(RuntimeError):
-            x.nonzero()
         del x, y
 
 
 def check_slow_modules_are_not_imported():
     assert not {"sympy", "torch._dynamo"} & sys.modules.keys()
+
+
+def check_dry_mode_refuses_a_shape_that_depends_on_values():
+    with dry_mode(), pytest.raises(RuntimeError, match="nonzero"):
+        torch.ones(3, device="cuda").nonzero()
 
 
 def check_layers_and_their_gradients_match_the_cpu():

@@ -47,13 +47,11 @@ inline at::Tensor unfused(const Stack& stack) {
 
 inline at::Tensor dry_result(const Stack& stack) {
   const at::Tensor& query = stack[kQuery].toTensor();
-  const auto batch_of = [&](Argument argument) {
-    return stack[argument].toTensor().sizes().slice(0, stack[argument].toTensor().dim() - 2);
-  };
-  std::vector<int64_t> sizes = stack[kGroupedQuery].toBool()
-                                   ? batch_of(kQuery).vec()
-                                   : at::infer_size(batch_of(kQuery), batch_of(kValue));
-  sizes.insert(sizes.end(), {query.size(-2), stack[kValue].toTensor().size(-1)});
+  const at::Tensor& value = stack[kValue].toTensor();
+  std::vector<int64_t> value_batch = value.sizes().slice(0, value.dim() - 2).vec();
+  if (stack[kGroupedQuery].toBool() && !value_batch.empty()) value_batch.back() = 1;
+  std::vector<int64_t> sizes = at::infer_size(query.sizes().slice(0, query.dim() - 2), value_batch);
+  sizes.insert(sizes.end(), {query.size(-2), value.size(-1)});
   return allocate_dense(sizes, query.scalar_type());
 }
 

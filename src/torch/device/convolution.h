@@ -28,10 +28,7 @@ inline std::vector<int64_t> result_sizes(const Stack& stack) {
               weight.sizes(), " with ", groups, " groups");
   std::vector<int64_t> sizes{input.size(0), transposed ? weight.size(1) * groups : weight.size(0)};
   for (int64_t dim = 2; dim < input.dim(); ++dim) {
-    const auto setting = [&](size_t argument) {
-      const std::vector<int64_t> values = stack[argument].toIntVector();
-      return values.at(values.size() == 1 ? 0 : dim - 2);
-    };
+    const auto setting = [&](size_t argument) { return dry::setting(stack[argument], dim - 2); };
     const int64_t stride = setting(3);
     const int64_t overhang = setting(5) * (weight.size(dim) - 1) + 1 - 2 * setting(4);
     TORCH_CHECK(stride > 0, "non-positive stride is not supported");

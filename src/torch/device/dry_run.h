@@ -8,7 +8,9 @@
 #include <vector>
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/arange_meta_dispatch.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/sum_meta_dispatch.h>
 
 #include "torch/device/host_call.h"
 
@@ -17,6 +19,12 @@ namespace dry {
 
 // Set while an operator's C++ shape function runs, which sizes the outputs before it calls out=.
 inline thread_local bool outputs_are_sized = false;
+
+// One dimension's stride, padding or the like, from a list that may have one value for all.
+inline int64_t setting(const c10::IValue& list, size_t dim) {
+  const c10::ArrayRef<c10::IValue> values = list.toListRef();
+  return values.at(values.size() == 1 ? 0 : dim).toInt();
+}
 
 inline void like_input(const Operator& /*op*/, Stack& stack) {
   stack = {at::empty_like(stack[0].toTensor())};
@@ -56,22 +64,63 @@ inline void layer_norm(const Operator& /*op*/, Stack& stack) {
 }
 
 inline void group_norm(const Operator& /*op*/, Stack& stack) {
-  stack = normalized(stack[0].toTensor(), c10::MemoryFormat::Contiguous,
-                     {stack[3].toInt(), stack[6].toInt()});
+  const at::Tensor input = stack[0].toTensor();
+  stack = normalized(input, input.suggest_memory_format(), {stack[3].toInt(), stack[6].toInt()});
+}
+
+inline void max_pool3d(const Operator& /*op*/, Stack& stack) {
+  const at::Tensor input = stack[0].toTensor();
+  std::vector<int64_t> sizes = input.sizes().vec();
+  TORCH_CHECK(sizes.size() >= 4, "max_pool3d: expected 4 or 5 dimensions, but got ", sizes.size());
+  for (size_t dim = 0; dim < 3; ++dim) {
+    const int64_t stride = setting(stack[stack[2].toListRef().empty() ? 1 : 2], dim);
+    const int64_t padding = setting(stack[3], dim);
+    const int64_t window = setting(stack[4], dim) * (setting(stack[1], dim) - 1) + 1;
+    TORCH_CHECK(stride > 0, "max_pool3d: the stride is ", stride);
+    int64_t& size = sizes[sizes.size() - 3 + dim];
+    const int64_t steps =
+        (size + 2 * padding - window + (stack[5].toBool() ? stride - 1 : 0)) / stride;
+    size = steps * stride < size + padding ? steps + 1 : steps;  // no window starts in the padding
+  }
+  const c10::MemoryFormat format =
+      input.dim() == 5 ? input.suggest_memory_format() : c10::MemoryFormat::Contiguous;
+  stack = {allocate_dense(sizes, input.scalar_type(), format),
+           allocate_dense(sizes, c10::kLong, format)};
+}
+
+// These have Meta kernels in C++ too, which the dispatcher hides behind those in Python.
+inline void arange_out(const Operator& op, Stack& stack) {
+  run_mirrored(op, stack, Key::Meta, [](const Operator& /*op*/, Stack& meta) {
+    meta = {at::meta::arange_outf(meta[0].toScalar(), meta[1].toScalar(), meta[2].toScalar(),
+                                  meta[3].toTensor())};
+  });
+}
+
+inline void sum_out(const Operator& op, Stack& stack) {
+  run_mirrored(op, stack, Key::Meta, [](const Operator& /*op*/, Stack& meta) {
+    const at::DimVector dims = meta[1].isNone() ? at::DimVector() : meta[1].toDimVector();
+    at::Tensor& out = meta[4].toTensor();
+    meta = {at::meta::sum_outf(meta[0].toTensor(), c10::IntArrayRef(dims), meta[2].toBool(),
+                               out.scalar_type(), out)};
+  });
 }
 
 constexpr NamedKernel kShapes[] = {
     {"_local_scalar_dense", zero_item},
+    {"_logcumsumexp", like_input},
     {"_prelu_kernel", like_input},
     {"abs.out", like_input_out},
+    {"arange.start_out", arange_out},
     {"flip", like_input},
     {"hardswish", like_input},
     {"hardtanh", like_input},
+    {"max_pool3d_with_indices", max_pool3d},
     {"native_batch_norm", batch_norm},
     {"native_group_norm", group_norm},
     {"native_layer_norm", layer_norm},
     {"relu", like_input},
     {"roll", like_input},
+    {"sum.IntList_out", sum_out},
 };
 
 // Whether the operator only fills arguments that already have their final shape.

@@ -43,6 +43,7 @@ struct Build {
   };
   Status status = Status::rejected;
   fs::path library;      // in the cache
+  fs::path ptx;          // in the cache: what the library registers; empty without CUDA sources
   std::string module;    // the name that the library's PyInit function has
   std::string compiler;  // such as "clang 22.1.8"
   bool cached = false;
@@ -75,6 +76,9 @@ class Toolchain {
   // What compilers and workers must be able to read: Python with its packages, CUDA, the
   // compilers, kvet and the cache.
   const std::vector<fs::path>& readable_paths() const;
+
+  // Does all the work of a first use, side by side: the device and the precompiled headers.
+  void prepare();
 
   // Builds the virtual "cuda" device for this PyTorch on first use.
   TorchDevice torch_device();

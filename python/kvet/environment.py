@@ -1,0 +1,64 @@
+"""Prints what the toolchain must know of this Python and its PyTorch, as one line of JSON.
+
+Importing torch takes seconds, so this reads its files instead.
+"""
+
+import importlib.util
+import json
+import os
+import re
+import sys
+import sysconfig
+
+
+def package_folders(name: str) -> list[str]:
+    spec = importlib.util.find_spec(name)
+    return list(spec.submodule_search_locations or []) if spec else []
+
+
+def search(pattern: str, path: str) -> str:
+    """The pattern's group at its first match in the file, or nothing."""
+    try:
+        with open(path, encoding="utf-8") as file:
+            match = re.search(pattern, file.read(), re.MULTILINE)
+    except OSError:
+        return ""
+    return match[1] if match else ""
+
+
+def installed_version(distribution: str, folders: list[str]) -> str:
+    for folder in filter(os.path.isdir, folders):
+        for entry in os.listdir(folder):
+            if entry.startswith(f"{distribution}-") and entry.endswith(".dist-info"):
+                return entry.removeprefix(f"{distribution}-").removesuffix(".dist-info")
+    return ""
+
+
+def torch_headers(torch: str) -> str:
+    """A wheel holds its own headers; conda puts them in the environment's prefix."""
+    own = os.path.join(torch, "include")
+    shared = [os.path.join(prefix, "include") for prefix in (sys.prefix, sys.base_prefix)]
+    return next((p for p in [own, *shared] if os.path.exists(f"{p}/ATen/ATen.h")), own)
+
+
+def describe() -> dict[str, str | list[str]]:
+    torch = next(iter(package_folders("torch")), "")
+    version_file = os.path.join(torch, "version.py")
+    standard = search(r"'-fPIC', '-std=(c\+\+\d+)'", os.path.join(torch, "utils/cpp_extension.py"))
+    include = sysconfig.get_path("include", scheme="posix_prefix")
+    folders = [sys.prefix, sys.base_prefix, include, *filter(None, sys.path)]
+    return {
+        "version": sys.version.split()[0],
+        "include": include,
+        "folders": sorted({*map(os.path.abspath, folders), *map(os.path.realpath, folders)}),
+        "cuda_roots": [os.path.join(folder, "cu13") for folder in package_folders("nvidia")],
+        "cuda_toolkit": installed_version("cuda_toolkit", [os.path.dirname(torch)]),
+        "torch": torch,
+        "torch_include": torch_headers(torch),
+        "torch_version": search(r"^__version__ = '(.*)'", version_file),
+        "extension_standard": standard or "c++20",
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(describe()))

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "toolchain/context.h"
+#include "toolchain/extension.h"
+#include "toolchain/flags.h"
+
+// The steps of building one extension. Each leaves its product in the job's workspace.
+
+namespace kvet::toolchain {
+
+inline constexpr const char* kMainObject = "main.o";
+inline constexpr const char* kCudaObject = "cuda.o";
+inline constexpr const char* kPtx = "kernels.ptx";
+inline constexpr const char* kLibrary = "extension.so";
+
+struct Job {
+  const Context& context;
+  const Extension& extension;
+  const UnitFlags& host_flags;
+  const CudaFlags& cuda_flags;
+  const Workspace& workspace;
+};
+
+// Why a step did not succeed; empty if it did.
+using Errors = std::vector<Diagnostic>;
+
+// clang_compiler.cpp. A failure here proves nothing about the solution.
+Errors compile_main_with_clang(const Job& job);
+Errors compile_cuda_with_clang(const Job& job);
+// Builds the precompiled headers that solutions with ordinary flags use.
+void precompile_headers(const Context& context);
+
+// real_compiler.cpp
+Errors compile_main_with_gcc(const Job& job);
+Errors compile_cuda_with_nvcc(const Job& job, const std::stop_token& stop);
+// Makes kPtx from a compiler's PTX, and has ptxas check it against the architecture's limits.
+Errors finish_ptx(const Job& job, const fs::path& raw_ptx);
+
+// linker.cpp
+struct LinkOutcome {
+  Errors errors;
+  bool certain = true;  // other compilers' objects would fare the same
+};
+LinkOutcome link_extension(const Job& job);
+// The start of a command that links a library against PyTorch and kvet's runtime.
+Words link_command(const Context& context, const Words& inputs, const std::string& output);
+
+// gaps.cpp. Throws Refusal if the errors come from something that kvet or this machine lacks.
+void refuse_if_gap(const Job& job, const Errors& errors);
+
+// inline_build.cpp
+Build build_extension(const Context& context, const nlohmann::json& arguments);
+
+// device_library.cpp
+TorchDevice build_torch_device(const Context& context);
+
+}  // namespace kvet::toolchain

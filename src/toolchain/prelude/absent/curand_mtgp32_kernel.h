@@ -1,0 +1,1 @@
+// Clang includes this header in all CUDA code, even where cuRAND is not installed.

@@ -1,1 +1,1 @@
-kvet_component(numeric SOURCES float_format.cpp)
+kvet_component(numeric SOURCES compare.cpp float_format.cpp)

@@ -1,2 +1,2 @@
-kvet_component(support SOURCES files.cpp installation.cpp interrupt.cpp process.cpp)
+kvet_component(support SOURCES files.cpp installation.cpp interrupt.cpp process.cpp text.cpp)
 kvet_package_dependency(fmt::fmt)

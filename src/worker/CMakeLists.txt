@@ -1,0 +1,2 @@
+kvet_component(worker SOURCES process_tree.cpp protocol.cpp sandbox.cpp worker.cpp
+               LINKS kvet_support nlohmann_json::nlohmann_json)

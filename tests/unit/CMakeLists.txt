@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_custom_target(unit_tests)
 
 # kvet_test(name SOURCES a_test.cpp ... LINKS target ...) makes and registers <name>_test.
 function(kvet_test name)
@@ -6,6 +7,7 @@ function(kvet_test name)
   add_executable(${name}_test ${ARG_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
   target_link_libraries(${name}_test PRIVATE GTest::gtest_main GTest::gmock ${ARG_LINKS})
+  add_dependencies(unit_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 

@@ -1,0 +1,1 @@
+"""The processes that run PyTorch for the judge. They report facts; the judge decides."""

@@ -1,0 +1,142 @@
+"""The candidate worker: runs a solution on the virtual GPU. It never sees an expected output."""
+
+import ast
+import inspect
+import itertools
+import pickle
+from typing import Any
+
+import torch
+
+from kvet import extension
+from kvet.device import Runtime
+from kvet.workers import user_code
+from kvet.workers.channel import Channel, Json, Message
+from kvet.workers.problem_source import ProblemSource
+from kvet.workers.quick_meta import quick_meta
+from kvet.workers.solution_numbers import mentioned_numbers
+from kvet.workers.tensors import (
+    encode_outputs,
+    leaves,
+    map_tensors,
+    parameter_sums,
+    seed_all,
+    summary,
+)
+
+
+class Candidate:
+    def __init__(self, channel: Channel, runtime: Runtime) -> None:
+        self._channel = channel
+        self._runtime = runtime
+        self._path = ""
+        self._model: Any = None
+        extension.install(self._build)
+
+    def explain(self, error: BaseException) -> Json:
+        return {
+            "error": user_code.describe(error, self._path),
+            "events": self._runtime.take_events(),
+        }
+
+    def configure(self, settings: Json) -> Message:
+        self._runtime.configure(**settings)
+        return Message({})
+
+    def load(self, problem: str, settings: dict[str, str], solution: str) -> Message:
+        """As in KernelBench, the solution runs in the namespace that the problem left."""
+        self._path = solution
+        tree = ast.parse(user_code.read_text(solution), solution)
+        self._source = ProblemSource(problem, settings)
+        self._inherited = dict(self._source.execute())
+        self._namespace = user_code.new_namespace("kvet_solution")
+        self._namespace.update(self._inherited, __name__="kvet_solution")
+        user_code.execute(tree, solution, self._namespace)
+
+        own = [name for name in ("ModelNew", "Model") if not self._is_inherited(name)]
+        entry = next((name for name in own if callable(self._namespace.get(name))), "")
+        self._model_class: Any = self._namespace.get(entry)
+        torch.set_grad_enabled(False)
+        return self._reply(
+            entry=entry,
+            defines=user_code.defined_names(tree),
+            numbers=mentioned_numbers(tree, entry, self._namespace),
+        )
+
+    def construct(self, sizes: list[int], seed: int) -> Message:
+        self._construct(sizes, seed)
+        sums = parameter_sums(self._model)
+        self._move_model()
+        return self._reply(parameter_sums=sums)
+
+    def run(self, inputs: memoryview, seed: int) -> Message:
+        blobs: list[memoryview] = []
+        outputs = encode_outputs(self._call(pickle.loads(inputs), seed), blobs)
+        return Message(self._reply(outputs=outputs).body, blobs)
+
+    @quick_meta()
+    def probe(self, sizes: list[int], seed: int) -> Message:
+        """Runs once on a device that keeps no values, so that any size fits."""
+        try:
+            with torch.device("cuda"):
+                inputs = self._construct(sizes, seed)["get_inputs"]()
+            self._move_model()
+            result = self._call(inputs, seed)
+            outputs = [
+                {"name": name, "address": leaf.untyped_storage().data_ptr()}
+                for name, leaf in leaves(result, "output")
+                if isinstance(leaf, torch.Tensor)
+            ]
+            return self._reply(outputs=outputs)
+        finally:
+            self._model = None
+
+    def _build(self, arguments: Json) -> dict[str, str]:
+        self._channel.send(Message({"build": arguments}))
+        reply = self._channel.receive().body
+        if "failure" in reply:
+            raise RuntimeError(reply["failure"])
+        return reply
+
+    def _reply(self, **fields: Any) -> Message:
+        return Message({**fields, "events": self._runtime.take_events()})
+
+    def _is_inherited(self, name: str) -> bool:
+        return self._namespace.get(name) is self._inherited.get(name)
+
+    def _construct(self, sizes: list[int], seed: int) -> dict[str, Any]:
+        self._model = None
+        seed_all(seed)
+        problem = self._source.execute(sizes)
+        for name, value in problem.items():
+            if not name.startswith("__") and self._is_inherited(name):
+                self._namespace[name] = self._inherited[name] = value
+        seed_all(seed)
+        arguments = map_tensors(torch.Tensor.cuda, problem["get_init_inputs"]())
+        seed_all(seed)
+        self._model = self._model_class(*arguments)
+        return problem
+
+    def _move_model(self) -> None:
+        if isinstance(self._model, torch.nn.Module):
+            self._model.cuda()
+            for kind, named in (
+                ("parameter", self._model.named_parameters()),
+                ("buffer", self._model.named_buffers()),
+            ):
+                for name, tensor in named:
+                    self._runtime.label(tensor, f"{kind} {name}, {summary(tensor)}")
+
+    def _call(self, inputs: list[Any], seed: int) -> Any:
+        inputs = map_tensors(torch.Tensor.cuda, list(inputs))
+        parameters = inspect.signature(getattr(self._model, "forward", self._model)).parameters
+        names = [name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
+        numbered = map(str, itertools.count(len(names)))
+        for argument, value in zip(itertools.chain(names, numbered), inputs, strict=False):
+            for name, leaf in leaves(value, argument):
+                if isinstance(leaf, torch.Tensor):
+                    self._runtime.label(leaf, f"input {name}, {summary(leaf)}")
+        seed_all(seed)
+        result = self._model(*inputs)
+        torch.cuda.synchronize()
+        return result

@@ -1,0 +1,100 @@
+"""What a problem costs at given sizes, traced on tensors that have no elements."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from kvet.workers.channel import Json
+from kvet.workers.quick_meta import quick_meta
+from kvet.workers.tensors import tensors_in
+
+_PRODUCTS = {"mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addmv", "addbmm"}
+_ALONG_A_DIMENSION = {"_softmax", "_log_softmax", "cumsum", "cumprod", "logcumsumexp"}
+_NORMS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
+
+
+class _TooManyOperators(Exception):
+    pass
+
+
+def _terms_and_products(
+    name: str, args: tuple[Any, ...], inputs: list[torch.Tensor], outputs: list[torch.Tensor]
+) -> tuple[int, int]:
+    """The number of terms in the operator's longest sum, and its multiply-adds."""
+    produced = max(outputs[0].numel(), 1)
+    if name in _PRODUCTS:
+        terms = inputs[-2].shape[-1]
+        return terms, produced * terms
+    if name == "convolution":
+        image, weight, transposed, groups = args[0], args[1], args[6], args[8]
+        terms = image.shape[1] // groups * math.prod(weight.shape[2:])
+        # A direct kernel for a transposed convolution visits every tap for every output.
+        return terms, produced * terms // (math.prod(args[3]) if transposed else 1)
+    if "scaled_dot_product" in name:
+        keys = args[1].shape[-2]
+        return keys, 2 * args[0].numel() * keys
+    if "pool" in name and "adaptive" not in name:
+        window = math.prod(args[1]) if len(args[1]) > 1 else args[1][0] ** (args[0].dim() - 2)
+        return window, produced * window
+    if name in _ALONG_A_DIMENSION and args[0].dim():
+        return args[0].shape[args[1]], 0
+    if name in _NORMS:
+        return produced // max(outputs[1].numel(), 1), 0
+    if name in ("embedding", "index", "index_select", "gather"):
+        return 1, 0
+    return inputs[0].numel() // produced, 0
+
+
+class _Counter(TorchDispatchMode):
+    def __init__(self, operator_limit: int) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._operator_limit = operator_limit
+        self.operators = self.elements = self.multiply_adds = self.longest_sum = 0
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        inputs, outputs = tensors_in(args), tensors_in(result)
+        if func.is_view or not inputs or not outputs:
+            return result
+        self.operators += 1
+        if self.operators > self._operator_limit:
+            raise _TooManyOperators
+        terms, products = _terms_and_products(func.overloadpacket.__name__, args, inputs, outputs)
+        self.longest_sum = max(self.longest_sum, terms)
+        self.multiply_adds += products
+        self.elements += outputs[0].numel()
+        return result
+
+
+def measure(build: Callable[[], Any], draw: Callable[[], list[Any]], operator_limit: int) -> Json:
+    counter = _Counter(operator_limit)
+    stored, complete, error = 0, True, ""
+    try:
+        with quick_meta(), torch.device("meta"):
+            inputs = draw()
+            stored = sum(tensor.numel() for tensor in tensors_in(inputs))
+            model = build()
+            if isinstance(model, torch.nn.Module):
+                stored += sum(tensor.numel() for tensor in model.state_dict().values())
+            with counter:
+                result = model(*inputs)
+        if any(tensor.numel() == 0 for tensor in tensors_in(result)):
+            error = "an output is empty"
+    except _TooManyOperators:
+        complete = False
+    except Exception as raised:
+        error = f"{type(raised).__name__}: {raised}"[:500]
+    return {
+        "stored_elements": stored,
+        "computed_elements": counter.elements,
+        "multiply_adds": counter.multiply_adds,
+        "operators": counter.operators,
+        "longest_sum": counter.longest_sum,
+        "complete": complete,
+        "refusal": error,
+    }

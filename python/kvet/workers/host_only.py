@@ -1,0 +1,24 @@
+"""Keeps a reference that asks for "cuda" on the CPU, away from the device under test."""
+
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda":
+        return torch.get_default_device()
+    return value
+
+
+class HostOnly(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        if func is torch.Tensor.cuda:
+            return args[0]
+        if func is not torch.device:
+            args = tuple(_on_host(value) for value in args)
+            kwargs = {name: _on_host(value) for name, value in (kwargs or {}).items()}
+        return func(*args, **(kwargs or {}))

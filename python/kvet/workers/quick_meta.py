@@ -1,0 +1,60 @@
+"""Spares PyTorch's shape functions their imports of SymPy and Dynamo, which take seconds.
+
+With sizes that are plain numbers, and nothing being compiled, what they use of both is trivial.
+"""
+
+import contextlib
+import importlib
+import operator
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+_SHORTCUTS: dict[str, dict[str, Any]] = {
+    "sympy": {"Basic": type("Basic", (), {}), "Expr": type("Expr", (), {})},
+    "torch._dynamo": {"disable": lambda function, *args, **kwargs: function},
+    "torch.fx.experimental.symbolic_shapes": {
+        "expect_true": bool,
+        "guard_or_false": bool,
+        "guard_or_true": bool,
+        "guard_size_oblivious": bool,
+        "statically_known_true": bool,
+        "guard_int": int,
+        "guarding_hint_or_throw": int,
+        "sym_eq": operator.eq,
+        "sym_and": lambda *conditions: all(conditions),
+        "sym_or": lambda *conditions: any(conditions),
+        "has_guarding_hint": lambda size: True,
+        "is_nested_int": lambda size: False,
+        "free_unbacked_symbols": lambda value: set(),
+    },
+}
+
+
+def _remove_stand_ins() -> None:
+    for name in _SHORTCUTS:
+        if isinstance(sys.modules.get(name), _StandIn):
+            del sys.modules[name]
+
+
+class _StandIn(types.ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        """Anything else comes from the real module after all."""
+        finds_submodule = name == "__path__" and not self.__name__.endswith("symbolic_shapes")
+        if name.startswith("__") and not finds_submodule:
+            raise AttributeError(name)
+        _remove_stand_ins()
+        return getattr(importlib.import_module(self.__name__), name)
+
+
+@contextlib.contextmanager
+def quick_meta() -> Iterator[None]:
+    for name, shortcuts in _SHORTCUTS.items():
+        if name not in sys.modules:
+            sys.modules[name] = _StandIn(name)
+            vars(sys.modules[name]).update(shortcuts)
+    try:
+        yield
+    finally:
+        _remove_stand_ins()

@@ -1,0 +1,35 @@
+"""The whole numbers that a solution's working code mentions, any of which may be a fixed size."""
+
+import ast
+import re
+from typing import Any
+
+from kvet.workers.problem_source import definitions_in, reachable_names
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_NUMBER = re.compile(r"(?<![\w.])(\d{1,18})(?:\.0*)?[uUlLfF]*(?![\w.])")
+
+
+def _numbers_in(value: object) -> set[int]:
+    if isinstance(value, str):
+        return {int(digits) for digits in _NUMBER.findall(_COMMENT.sub("", value))}
+    if isinstance(value, tuple | list):
+        return {number for part in value for number in _numbers_in(part)}
+    if isinstance(value, int | float) and 1 < value < 2**62 and value == int(value):
+        return {int(value)}
+    return set()
+
+
+def mentioned_numbers(tree: ast.Module, entry: str, namespace: dict[str, Any]) -> list[int]:
+    """Leaves out docstrings, and copied test code that the model never reaches."""
+    definitions = definitions_in(tree)
+    roots: list[ast.AST] = [definitions.get(entry, tree)]
+    names = reachable_names(roots, definitions)
+    nodes = [
+        node
+        for root in roots + [definitions[name] for name in names if name in definitions]
+        for node in ast.walk(root)
+    ]
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    literals = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+    return sorted(_numbers_in(literals + [namespace.get(name) for name in names]))

@@ -1,0 +1,89 @@
+"""Nested values that hold tensors, and their form on the wire."""
+
+import numbers
+import random
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy
+import torch
+
+from kvet.workers.channel import Json
+
+
+def seed_all(seed: int) -> None:
+    random.seed(seed)
+    numpy.random.seed(seed % 2**32)
+    torch.manual_seed(seed)
+
+
+def map_tensors(change: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(map_tensors(change, part) for part in value)
+    if type(value) is dict:
+        return {key: map_tensors(change, part) for key, part in value.items()}
+    return value
+
+
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list | tuple):
+        for index, part in enumerate(value):
+            yield from leaves(part, f"{name}[{index}]")
+    elif isinstance(value, Mapping):
+        for key in sorted(value, key=str):
+            yield from leaves(value[key], f"{name}[{key!r}]")
+    else:
+        yield name, value
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def summary(tensor: torch.Tensor) -> str:
+    return f"{dtype_name(tensor)}{list(tensor.shape)}"
+
+
+def parameter_sums(model: Any) -> list[float]:
+    """Tells whether two models drew the same weights, whatever their names and layouts."""
+    parameters = model.parameters() if isinstance(model, torch.nn.Module) else []
+    return [float(p.detach().abs().sum().nan_to_num()) for p in parameters if p.is_floating_point()]
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = tensor.detach().cpu().to_dense().resolve_conj().resolve_neg()
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor)
+    if not tensor.is_floating_point():
+        return tensor.long()
+    return tensor if tensor.dtype == torch.float64 else tensor.float()
+
+
+def encode_outputs(result: Any, blobs: list[memoryview]) -> list[Json]:
+    """Describes each leaf of `result`, and appends its elements to `blobs`, widened exactly."""
+    described: list[Json] = []
+    for name, leaf in leaves(result, "output"):
+        if isinstance(leaf, numbers.Real):
+            leaf = torch.tensor(leaf)
+        if not isinstance(leaf, torch.Tensor):
+            described.append({"name": name, "dtype": type(leaf).__name__})
+            continue
+        elements = _widened(leaf).contiguous().reshape(-1)
+        described.append(
+            {
+                "name": name,
+                "dtype": dtype_name(leaf),
+                "shape": list(leaf.shape),
+                "storage": dtype_name(elements),
+                "blob": len(blobs),
+                "address": leaf.untyped_storage().data_ptr() if leaf.is_cuda else 0,
+            }
+        )
+        blobs.append(elements.numpy().data)
+    return described

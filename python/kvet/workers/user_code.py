@@ -1,0 +1,69 @@
+"""Reading and running a user's Python file, and describing what it raises."""
+
+import ast
+import importlib.util
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+from kvet.workers.channel import Json
+
+_MESSAGE_LIMIT = 2000
+
+
+class UnreadableFile(Exception):
+    pass
+
+
+def read_text(path: str) -> str:
+    try:
+        return importlib.util.decode_source(Path(path).read_bytes())
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise UnreadableFile(f"it cannot be read as UTF-8 text ({error})") from None
+
+
+def new_namespace(name: str) -> dict[str, Any]:
+    # Dataclasses and pickle look a class's module up by name.
+    module = sys.modules[name] = types.ModuleType(name)
+    return vars(module)
+
+
+def execute(tree: ast.Module, path: str, namespace: dict[str, Any]) -> None:
+    folder = str(Path(path).parent)
+    if folder not in sys.path:
+        sys.path.append(folder)
+    namespace["__file__"] = path
+    exec(compile(tree, path, "exec"), namespace)
+
+
+def defined_names(tree: ast.Module) -> list[str]:
+    return [node.name for node in tree.body if isinstance(node, ast.ClassDef | ast.FunctionDef)]
+
+
+def names_read(node: ast.AST) -> set[str]:
+    return {
+        child.id
+        for child in ast.walk(node)
+        if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load)
+    }
+
+
+def describe(error: BaseException, path: str) -> Json:
+    """The error, the last line of `path` that led to it, and the packages it came through."""
+    line, packages = 0, set()
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_filename == path:
+            line = number
+        packages.add(".".join(str(frame.f_globals.get("__name__")).split(".")[:2]))
+    message = str(error)
+    if isinstance(error, SyntaxError) and error.filename in (path, None):
+        line, message = error.lineno or 0, error.msg
+    return {
+        "type": type(error).__name__,
+        "message": message[:_MESSAGE_LIMIT].encode(errors="replace").decode(),
+        "line": line,
+        "packages": sorted(packages),
+        "missing_module": (isinstance(error, ModuleNotFoundError) and error.name) or "",
+    }

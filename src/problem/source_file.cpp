@@ -1,0 +1,115 @@
+#include "problem/source_file.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <set>
+
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace kvet::problem {
+namespace {
+
+constexpr int kContextLines = 60;
+constexpr double kWeightOfTheLineItself = 4;
+constexpr double kLeastEvidence = 1;
+
+// What is left of each line whichever way Python quoted it.
+std::vector<std::string> essences(std::string_view text) {
+  std::vector<std::string> result;
+  for (const std::string_view line : lines_of(text)) {
+    std::string& essence = result.emplace_back(line);
+    std::erase_if(essence, [](char c) { return contains(" \t\\{}\"'", {&c, 1}); });
+  }
+  return result;
+}
+
+bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
+
+std::set<std::string_view> words_of(std::string_view text) {
+  std::set<std::string_view> words;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    for (end = start; end < text.size() && is_word_character(text[end]);) ++end;
+    words.insert(text.substr(start, end - start));
+  }
+  return words;
+}
+
+}  // namespace
+
+SourceFile SourceFile::read(const fs::path& path, std::string_view role) {
+  const auto refuse = [&](std::string_view why) {
+    return InputError(fmt::format("cannot read the {} {}: {}", role, path.string(), why));
+  };
+  try {
+    if (!fs::exists(path)) throw refuse("there is no such file");
+    if (fs::is_directory(path)) throw refuse("it is a folder, and a Python file is needed");
+    if (!fs::is_regular_file(path)) throw refuse("it is not a regular file");
+    if (fs::file_size(path) > kSizeLimit) throw refuse("it is over " + byte_size(kSizeLimit));
+    return {path, read_file(path)};
+  } catch (const std::system_error& error) {
+    throw refuse(error.code().message());
+  }
+}
+
+SourceFile::SourceFile(const fs::path& path, std::string text)
+    : name_(path), path_(fs::weakly_canonical(fs::absolute(path))), text_(std::move(text)) {}
+
+std::vector<fs::path> SourceFile::with_companions() const {
+  static const std::set<fs::path> kSourceEndings = {".py", ".cu", ".cuh", ".cpp", ".h", ".hpp"};
+  const std::set<std::string_view> words = words_of(text_);
+  std::vector<fs::path> files = {path_};
+  std::error_code unlistable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_.parent_path(), unlistable)) {
+    const fs::path& file = entry.path();
+    if (kSourceEndings.contains(file.extension()) && words.contains(file.stem().native()) &&
+        entry.is_regular_file()) {
+      files.push_back(file);
+    }
+  }
+  return files;
+}
+
+std::string SourceFile::line(int number) const {
+  const std::vector<std::string_view> lines = lines_of(text_);
+  if (number < 1 || number > std::ssize(lines)) return {};
+  return std::string(trimmed(lines[number - 1]));
+}
+
+int SourceFile::origin_of(std::string_view generated, int number) const {
+  const std::vector<std::string> theirs = essences(generated);
+  const std::vector<std::string> ours = essences(text_);
+  if (number < 1 || number > std::ssize(theirs)) return 0;
+
+  const auto evidence = [&](int our_index, int offset) {
+    const int their_index = number - 1 + offset;
+    our_index += offset;
+    if (std::min(our_index, their_index) < 0 || our_index >= std::ssize(ours) ||
+        their_index >= std::ssize(theirs) || theirs[their_index].empty()) {
+      return 0.0;
+    }
+    if (offset == 0) {
+      // A string's first and last lines share theirs with Python code.
+      if (ours[our_index] == theirs[their_index]) return kWeightOfTheLineItself;
+      return contains(ours[our_index], theirs[their_index]) ? kWeightOfTheLineItself / 2 : 0.0;
+    }
+    return ours[our_index] == theirs[their_index] ? 1.0 / std::abs(offset) : 0.0;
+  };
+
+  int best = 0;
+  double best_score = 0;
+  for (int index = 0; index < std::ssize(ours); ++index) {
+    double score = 0;
+    for (int offset = -kContextLines; offset <= kContextLines; ++offset) {
+      score += evidence(index, offset);
+    }
+    if (score > best_score) {
+      best = index + 1;
+      best_score = score;
+    }
+  }
+  return best_score >= kLeastEvidence ? best : 0;
+}
+
+}  // namespace kvet::problem

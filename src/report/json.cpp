@@ -1,0 +1,127 @@
+#include "report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/text.h"
+
+namespace kvet::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+std::string document(const Json& fields) {
+  Json object = {{"schema", kSchema}};
+  object.update(fields);
+  return object.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json encode(const verify::NamedSizes& sizes) {
+  Json object = Json::object();
+  for (const auto& [name, value] : sizes) object[name] = value;
+  return object;
+}
+
+Json encode(const verify::Finding& finding) {
+  Json object = {{"severity", name_of(finding.severity)},
+                 {"kind", finding.kind},
+                 {"message", finding.message},
+                 {"count", finding.count}};
+  const auto add_text = [&](const char* name, std::string_view text) {
+    if (!text.empty()) object[name] = text;
+  };
+  add_text("detail", trimmed(finding.detail));
+  if (finding.place.line > 0) {
+    object["file"] = finding.place.file;
+    object["line"] = finding.place.line;
+    add_text("source", finding.place.text);
+  }
+  add_text("kernel", finding.kernel);
+  if (finding.block) object["block"] = *finding.block;
+  if (finding.thread) object["thread"] = *finding.thread;
+  add_text("tensor", finding.tensor);
+  if (const auto& memory = finding.memory) {
+    add_text("space", memory->space);
+    add_text("access", memory->access);
+    object["bytes"] = memory->bytes;
+    if (memory->offset) object["offset"] = *memory->offset;
+    if (memory->distance) object["distance"] = *memory->distance;
+  }
+  add_text("case", finding.case_name);
+  if (!finding.sizes.empty()) object["sizes"] = encode(finding.sizes);
+  return object;
+}
+
+Json encode(const verify::KernelLaunch& launch) {
+  return {{"kernel", launch.kernel},
+          {"grid", launch.grid},
+          {"block", launch.block},
+          {"count", launch.count}};
+}
+
+Json encode(const verify::CaseRecord& record) {
+  return {{"name", record.name}, {"sizes", encode(record.sizes)}, {"outcome", record.outcome}};
+}
+
+Json encode(const toolchain::Requirement& requirement) {
+  return {{"name", requirement.name},
+          {"met", requirement.met},
+          {"optional", requirement.optional},
+          {"detail", requirement.detail},
+          {"remedy", requirement.met ? "" : requirement.remedy}};
+}
+
+Json encode(const verify::GateResult& gate);
+
+template <class Item>
+Json encode_each(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(encode(item));
+  return list;
+}
+
+Json encode(const verify::GateResult& gate) {
+  return {{"name", gate.name},
+          {"status", name_of(gate.status)},
+          {"summary", gate.summary},
+          {"findings", encode_each(gate.findings)}};
+}
+
+}  // namespace
+
+std::string to_json(const verify::Result& result) {
+  const verify::UsualCheck& usual = result.usual_check;
+  return document({{"verdict", name_of(result.verdict())},
+                   {"gates", encode_each(result.gates)},
+                   {"usual_check",
+                    {{"outcome", name_of(usual.outcome)},
+                     {"draws", usual.draws},
+                     {"tolerance", usual.tolerance},
+                     {"reason", usual.reason}}},
+                   {"notes", result.notes},
+                   {"problem", result.problem},
+                   {"solution", result.solution},
+                   {"device", "virtual"},
+                   {"arch", result.arch},
+                   {"compilers", result.compilers},
+                   {"seed", result.seed},
+                   {"sandboxed", result.sandboxed},
+                   {"declared_sizes", encode(result.declared_sizes)},
+                   {"sizes", encode(result.sizes)},
+                   {"launches", encode_each(result.launches)},
+                   {"cases", encode_each(result.cases)},
+                   {"solution_output", result.solution_output},
+                   {"seconds", result.seconds}});
+}
+
+std::string to_json(const std::vector<toolchain::Requirement>& requirements, bool ready) {
+  return document({{"ready", ready}, {"requirements", encode_each(requirements)}});
+}
+
+std::string error_json(const std::string& message, const std::string& verdict) {
+  if (verdict.empty()) return document({{"error", message}});
+  return document({{"verdict", verdict}, {"gates", Json::array()}, {"error", message}});
+}
+
+}  // namespace kvet::report

@@ -1,0 +1,43 @@
+#include "report/style.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "support/files.h"
+
+namespace kvet::report {
+
+std::string printable(std::string_view text) {
+  std::string result;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    const bool c0 = (byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F;
+    // U+0080 to U+009F, which some terminals obey too.
+    const bool c1 =
+        byte == 0xC2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xA0;
+    if (c0 || c1) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[c1 ? ++i : i]));
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
+
+bool is_terminal(int descriptor) {
+  return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb";
+}
+
+Style Style::for_descriptor(int descriptor) {
+  return Style(is_terminal(descriptor) && !environment_variable("NO_COLOR"));
+}
+
+std::string Style::paint(Ink ink, std::string_view text) const {
+  if (!coloured_) return printable(text);
+  const char* code = std::array{"1", "2", "1;31", "1;32", "1;33"}[static_cast<int>(ink)];
+  return fmt::format("\x1b[{}m{}\x1b[0m", code, printable(text));
+}
+
+}  // namespace kvet::report

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "verify/session.h"
+
+namespace kvet::verify {
+
+// Tells a fault in the solution from an effect of shrinking: a solution is never broken on a size
+// that it was not written for.
+class Attribution {
+ public:
+  struct Outcome {
+    enum class Kind {
+      sound,    // it passes at `sizes`
+      faulty,   // the failures in `findings` hold at the declared sizes too
+      unknown,  // `findings` has a gap that says why
+    };
+    Kind kind = Kind::sound;
+    problem::Sizes sizes;
+    std::vector<Finding> findings;
+  };
+
+  // `work` is what one case normally costs.
+  Attribution(Session& session, double work) : session_(session), work_(work) {}
+
+  // Runs `cases` at `sizes` until one fails, and then at sizes nearer to the declared ones.
+  Outcome examine(const problem::Sizes& sizes, const std::vector<Case>& cases,
+                  const std::set<std::size_t>& pinned = {});
+
+  // A run's findings, with those that only shrinking causes turned into notes.
+  std::vector<Finding> weigh(const Assessment& assessment, const problem::Sizes& sizes);
+
+ private:
+  struct Evidence {
+    std::vector<Finding> findings;
+    bool confirmed = false;  // a failure shows at the declared sizes
+    bool unsuited = false;   // the solution is demonstrably not written for these sizes
+    bool passed = false;
+  };
+  struct Alternative {
+    problem::Sizes sizes;
+    std::set<std::size_t> suspects;  // that it runs at their declared size
+  };
+
+  Evidence gather(const problem::Sizes& sizes, const std::vector<Case>& cases);
+  bool is_effect_of_shrinking(const Finding& finding, const problem::Sizes& sizes);
+  std::set<std::size_t> suspects_in(const problem::Sizes& sizes) const;
+  std::vector<Alternative> alternatives_to(const problem::Sizes& sizes,
+                                           const std::set<std::size_t>& pinned,
+                                           const std::set<std::size_t>& suspects);
+  Finding undecided(const Evidence& evidence, const std::set<std::size_t>& untested) const;
+
+  Session& session_;
+  double work_;
+};
+
+}  // namespace kvet::verify

@@ -1,0 +1,67 @@
+#include "verify/launcher.h"
+
+#include "support/errors.h"
+#include "worker/worker.h"
+
+namespace kvet::verify {
+namespace {
+
+bool require_sandbox(bool wanted) {
+  const auto obstacle = wanted ? worker::Sandbox::obstacle() : std::nullopt;
+  if (!obstacle) return wanted;
+  throw InputError(*obstacle +
+                   "\nA solution is a program, and may do anything that you can. `kvet doctor` "
+                   "says how to mend the sandbox; to run without it, add --no-sandbox.");
+}
+
+}  // namespace
+
+Launcher::Launcher(const Installation& installation, const Options& options)
+    : installation_(installation),
+      options_(options),
+      problem_(problem::SourceFile::read(options.problem, "problem")),
+      solution_(problem::SourceFile::read(options.solution, "solution")),
+      sandbox_(require_sandbox(options.sandbox)),
+      toolchain_(installation,
+                 {.arch = options.arch,
+                  .compiler = options.compiler,
+                  .confine = [this](Command command) { return confine(std::move(command), true); },
+                  .progress = options.progress}) {}
+
+Command Launcher::confine(Command command, bool sees_solution) const {
+  std::vector<fs::path> readable = toolchain_.readable_paths();
+  const auto add = [&](const std::vector<fs::path>& files) {
+    readable.insert(readable.end(), files.begin(), files.end());
+  };
+  add(problem_.with_companions());
+  if (sees_solution) add(solution_.with_companions());
+  // In a build folder, the package's files are links into the source tree.
+  for (const fs::directory_entry& entry : fs::directory_iterator(installation_.package)) {
+    if (entry.is_symlink()) readable.push_back(fs::read_symlink(entry));
+  }
+  return sandbox_.confine(std::move(command), readable);
+}
+
+std::unique_ptr<worker::Worker> Launcher::start(const std::vector<std::string>& arguments,
+                                                bool sees_solution) {
+  Command command{.arguments = {installation_.python, "-P", "-u", "-m", "kvet.workers"},
+                  .environment = {{"PYTHONPATH", installation_.package.parent_path()},
+                                  {"PYTHONHASHSEED", "0"},
+                                  {"PYTHONUTF8", "1"},
+                                  // The workers take turns, so one must not spin in the other's.
+                                  {"OMP_WAIT_POLICY", "PASSIVE"},
+                                  {"OPENBLAS_NUM_THREADS", "1"}}};
+  command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+  return std::make_unique<worker::Worker>(
+      confine(std::move(command), sees_solution),
+      worker::Limits{.time = options_.time_limit, .memory_bytes = options_.memory_limit});
+}
+
+std::unique_ptr<worker::Worker> Launcher::start_reference() { return start({"reference"}, false); }
+
+std::unique_ptr<worker::Worker> Launcher::start_candidate() {
+  const toolchain::TorchDevice device = toolchain_.torch_device();
+  return start({"candidate", installation_.runtime_library(), device.hooks, device.device}, true);
+}
+
+}  // namespace kvet::verify

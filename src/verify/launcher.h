@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+
+#include "problem/source_file.h"
+#include "toolchain/toolchain.h"
+#include "verify/options.h"
+#include "worker/sandbox.h"
+
+namespace kvet::worker {
+class Worker;
+}
+
+namespace kvet::verify {
+
+// Starts the workers and the compilers of one verification, each confined to the files it needs.
+class Launcher {
+ public:
+  // Throws InputError if a file cannot be read or the sandbox cannot start.
+  Launcher(const Installation& installation, const Options& options);
+
+  const Options& options() const { return options_; }
+  const problem::SourceFile& problem() const { return problem_; }
+  const problem::SourceFile& solution() const { return solution_; }
+  toolchain::Toolchain& toolchain() { return toolchain_; }
+
+  std::unique_ptr<worker::Worker> start_reference();
+  std::unique_ptr<worker::Worker> start_candidate();
+
+ private:
+  Command confine(Command command, bool sees_solution) const;
+  std::unique_ptr<worker::Worker> start(const std::vector<std::string>& arguments,
+                                        bool sees_solution);
+
+  const Installation& installation_;
+  const Options& options_;
+  problem::SourceFile problem_;
+  problem::SourceFile solution_;
+  worker::Sandbox sandbox_;
+  toolchain::Toolchain toolchain_;
+};
+
+}  // namespace kvet::verify

@@ -1,0 +1,157 @@
+#include "verify/reference.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "support/errors.h"
+#include "support/text.h"
+#include "verify/faults.h"
+#include "verify/replies.h"
+#include "worker/worker.h"
+
+namespace kvet::verify {
+namespace {
+
+using nlohmann::json;
+using problem::Dimension;
+using worker::Message;
+
+// Enough for the deepest image models. A recurrent model unrolls to far more, each slow to trace.
+constexpr int kOperatorLimit = 1000;
+
+Dimension decode_dimension(const json& size) {
+  Dimension dimension{.names = size.at("names"), .declared = size.at("value")};
+  std::string name = dimension.names.front();
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (contains(name, "batch") || name == "b" || name == "bs") {
+    dimension.role = Dimension::Role::batch;
+  } else if (size.at("in_constructor").get<bool>()) {
+    dimension.role = Dimension::Role::constructor;
+  }
+  return dimension;
+}
+
+bool same_shapes(const Outputs& left, const Outputs& right) {
+  return std::ranges::equal(left, right, [](const Output& a, const Output& b) {
+    return a.shape == b.shape && a.elements.size() == b.elements.size();
+  });
+}
+
+}  // namespace
+
+Reference::Reference(Launcher& launcher)
+    : launcher_(launcher), worker_(launcher.start_reference()) {}
+
+Reference::~Reference() = default;
+
+Message Reference::ask(const Message& request) {
+  const problem::SourceFile& file = launcher_.problem();
+  Message reply;
+  try {
+    reply = worker_->ask(request);
+  } catch (const worker::WorkerLost& lost) {
+    throw ReferenceFailed(fmt::format("{}: the reference {}", file.name(), lost.what()),
+                          lost.cause != worker::WorkerLost::Cause::crash, true);
+  }
+  const auto error = error_in(reply);
+  if (!error) return reply;
+  const bool ours = error->type == "UnreadableFile" || error->type == "BadSetting";
+  const std::string line = error->line > 0 ? fmt::format(":{}", error->line) : "";
+  throw ReferenceFailed(
+      fmt::format("{}{}: {}", file.name(), line, ours ? error->message : error->text()),
+      is_out_of_host_memory(*error), false);
+}
+
+std::vector<Dimension> Reference::load() {
+  const problem::SourceFile& file = launcher_.problem();
+  try {
+    const Message parsed = ask({{{"request", "parse"},
+                                 {"path", file.path()},
+                                 {"settings", launcher_.options().settings}}});
+    // Look before running: a solution's file would start a build.
+    const std::set<std::string> written = parsed.body.at("defines");
+    if (!written.contains("Model") && written.contains("ModelNew")) {
+      throw InputError(fmt::format(
+          "{} defines ModelNew and no Model, so it is a solution. Are the arguments swapped? The "
+          "order is: kvet verify PROBLEM SOLUTION",
+          file.name()));
+    }
+    const std::set<std::string> defined = ask({{{"request", "load"}}}).body.at("defines");
+    for (const char* name : {"Model", "get_inputs", "get_init_inputs"}) {
+      if (defined.contains(name)) continue;
+      throw InputError(
+          fmt::format("{} is not a KernelBench problem: it does not define {}", file.name(), name));
+    }
+    std::vector<Dimension> dimensions;
+    for (const json& size : parsed.body.at("sizes")) dimensions.push_back(decode_dimension(size));
+    return dimensions;
+  } catch (const ReferenceFailed& failure) {
+    const bool swapped = contains(file.text(), "load_inline") &&
+                         !contains(launcher_.solution().text(), "load_inline");
+    throw InputError(fmt::format("the problem cannot be loaded: {}{}", failure.what(),
+                                 swapped ? "\nAre the arguments swapped?" : ""));
+  }
+}
+
+std::vector<std::uint32_t> Reference::seeds(int count) {
+  return ask({{{"request", "seeds"}, {"seed", launcher_.options().seed}, {"count", count}}})
+      .body.at("seeds");
+}
+
+problem::Cost Reference::measure(const problem::Sizes& sizes) {
+  const json cost =
+      ask({{{"request", "measure"}, {"sizes", sizes}, {"operator_limit", kOperatorLimit}}}).body;
+  return {.stored_elements = cost.at("stored_elements"),
+          .computed_elements = cost.at("computed_elements"),
+          .multiply_adds = cost.at("multiply_adds"),
+          .operators = cost.at("operators"),
+          .longest_sum = cost.at("longest_sum"),
+          .complete = cost.at("complete"),
+          .refusal = cost.at("refusal")};
+}
+
+std::vector<double> Reference::construct(const problem::Sizes& sizes) {
+  return ask({{{"request", "construct"}, {"sizes", sizes}, {"seed", launcher_.options().seed}}})
+      .body.at("parameter_sums");
+}
+
+Reference::Draw Reference::draw(const Case& inputs) {
+  json variations = json::array();
+  for (const Variation& variation : inputs.variations) {
+    variations.push_back({{"sign", variation.sign}, {"scale", variation.scale}});
+  }
+  Message reply = ask({{{"request", "draw"}, {"seed", inputs.seed}, {"variations", variations}}});
+  Draw draw{.inputs = std::move(reply.blobs.at(0)),
+            .input_count = reply.body.at("input_count"),
+            .expected = {.native = take_outputs(reply)}};
+  reply.body.at("input_dtypes").get_to(draw.expected.input_dtypes);
+  if (reply.body.at("uses_randomness").get<bool>()) {
+    draw.expected.reseeded = rerun({{{"request", "rerun_reseeded"}}}, draw.expected.native);
+  }
+  return draw;
+}
+
+void Reference::undo() { ask({{{"request", "undo"}}}); }
+
+std::optional<Outputs> Reference::rerun_in_fp64(const Outputs& native) {
+  return rerun({{{"request", "rerun_in_fp64"}}}, native);
+}
+
+std::optional<Outputs> Reference::rerun_jittered(const Outputs& native, double steps, int number) {
+  return rerun({{{"request", "rerun_jittered"}, {"steps", steps}, {"seed", number}}}, native);
+}
+
+std::optional<Outputs> Reference::rerun(const Message& request, const Outputs& native) {
+  try {
+    Message reply = ask(request);
+    Outputs outputs = take_outputs(reply);
+    if (same_shapes(outputs, native)) return outputs;
+  } catch (const ReferenceFailed& failure) {
+    if (failure.worker_lost) throw;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kvet::verify

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+
+#include "problem/sizes.h"
+#include "verify/launcher.h"
+#include "verify/trial.h"
+
+namespace kvet::worker {
+struct Message;
+}
+
+namespace kvet::verify {
+
+// The problem's code raised an exception, or its worker was lost. Never the solution's fault.
+class ReferenceFailed : public std::runtime_error {
+ public:
+  ReferenceFailed(const std::string& what, bool hit_limit, bool worker_lost)
+      : std::runtime_error(what), hit_limit(hit_limit), worker_lost(worker_lost) {}
+
+  bool hit_limit;  // of time or memory
+  bool worker_lost;
+};
+
+// The judge's side of the reference worker.
+class Reference {
+ public:
+  struct Draw {
+    std::string inputs;  // serialised for the candidate
+    std::size_t input_count = 0;
+    Expectation expected;  // with `native` and `reseeded` alone
+  };
+
+  explicit Reference(Launcher& launcher);
+  ~Reference();
+
+  // Throws InputError if the file is no KernelBench problem.
+  std::vector<problem::Dimension> load();
+  std::vector<std::uint32_t> seeds(int count);
+  problem::Cost measure(const problem::Sizes& sizes);
+
+  // Returns a fingerprint of each parameter.
+  std::vector<double> construct(const problem::Sizes& sizes);
+  Draw draw(const Case& inputs);
+  // Puts a model's state back as it was before the last draw, which the candidate will not see.
+  void undo();
+
+  // These repeat the last draw, and give nothing if the reference cannot be run so.
+  std::optional<Outputs> rerun_in_fp64(const Outputs& native);
+  std::optional<Outputs> rerun_jittered(const Outputs& native, double steps, int number);
+
+ private:
+  worker::Message ask(const worker::Message& request);
+  std::optional<Outputs> rerun(const worker::Message& request, const Outputs& native);
+
+  Launcher& launcher_;
+  std::unique_ptr<worker::Worker> worker_;
+};
+
+}  // namespace kvet::verify

@@ -1,0 +1,101 @@
+#include "verify/replies.h"
+
+#include "support/text.h"
+
+namespace kvet::verify {
+namespace {
+
+using nlohmann::json;
+using Storage = numeric::Elements::Storage;
+
+template <class T>
+std::optional<T> optional_field(const json& object, const char* name) {
+  const auto field = object.find(name);
+  if (field == object.end() || field->is_null()) return std::nullopt;
+  return field->get<T>();
+}
+
+Place place_in(const json& object) {
+  return {.file = object.value("file", ""), .line = object.value("line", 0)};
+}
+
+Storage storage_named(const std::string& name) {
+  if (name == "float32") return Storage::float32;
+  return name == "float64" ? Storage::float64 : Storage::int64;
+}
+
+DeviceFinding decode_finding(const json& event) {
+  const json allocation = event.value("allocation", json::object());
+  DeviceFinding decoded{.finding = {.kind = event.at("kind"),
+                                    .message = event.at("message"),
+                                    .place = place_in(event),
+                                    .kernel = event.value("kernel", ""),
+                                    .block = optional_field<Index3>(event, "block"),
+                                    .thread = optional_field<Index3>(event, "thread"),
+                                    .tensor = allocation.value("label", ""),
+                                    .count = event.value("count", std::int64_t{1})},
+                        .fatal = event.value("fatal", false),
+                        .empty_grid = event.value("empty_grid", false),
+                        .address = allocation.value("address", std::uint64_t{0}),
+                        .requested_bytes = event.value("bytes", 0.0)};
+  const std::string& kind = decoded.finding.kind;
+  if (kind == "out-of-bounds" || kind == "misaligned" || kind == "use-after-free" ||
+      kind == "invalid-address") {
+    decoded.finding.memory = {.space = event.value("space", ""),
+                              .access = event.value("access", ""),
+                              .bytes = event.value("bytes", std::int64_t{0}),
+                              .offset = optional_field<std::int64_t>(event, "offset"),
+                              .distance = optional_field<std::int64_t>(event, "distance")};
+  }
+  return decoded;
+}
+
+}  // namespace
+
+std::optional<PythonError> error_in(const worker::Message& reply) {
+  const auto error = reply.body.find("error");
+  if (error == reply.body.end()) return std::nullopt;
+  return PythonError{.type = error->at("type"),
+                     .message = std::string(trimmed(error->at("message").get<std::string>())),
+                     .line = error->at("line"),
+                     .packages = error->at("packages"),
+                     .missing_module = error->at("missing_module")};
+}
+
+Outputs take_outputs(worker::Message& reply) {
+  Outputs outputs;
+  for (const json& leaf : reply.body.value("outputs", json::array())) {
+    Output output{.name = leaf.at("name"),
+                  .dtype = leaf.value("dtype", ""),
+                  .shape = leaf.value("shape", std::vector<std::int64_t>{}),
+                  .address = leaf.value("address", std::uint64_t{0})};
+    if (const auto blob = optional_field<std::size_t>(leaf, "blob")) {
+      if (*blob >= reply.blobs.size()) throw worker::ProtocolError("an output has no data");
+      output.elements = {storage_named(leaf.at("storage")), std::move(reply.blobs[*blob])};
+    }
+    outputs.push_back(std::move(output));
+  }
+  return outputs;
+}
+
+void add_events(const worker::Message& reply, Execution& execution) {
+  const json events = reply.body.value("events", json::object());
+  execution.warp_instructions += events.value("warp_instructions", std::uint64_t{0});
+  execution.abandoned_blocks += events.value("abandoned_blocks", std::uint64_t{0});
+  for (const json& event : events.value("findings", json::array())) {
+    execution.device_findings.push_back(decode_finding(event));
+  }
+  for (const json& launch : events.value("launches", json::array())) {
+    execution.launches.push_back({.kernel = launch.at("kernel"),
+                                  .grid = launch.at("grid"),
+                                  .block = launch.at("block"),
+                                  .count = launch.at("count")});
+  }
+  for (const json& writer : events.value("writers", json::array())) {
+    execution.writers.push_back({.address = writer.at("address"),
+                                 .kernel = writer.at("kernel"),
+                                 .place = place_in(writer)});
+  }
+}
+
+}  // namespace kvet::verify

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "verify/trial.h"
+#include "worker/protocol.h"
+
+// Decodes the workers' replies. A malformed one throws a nlohmann::json::exception or a
+// worker::ProtocolError.
+namespace kvet::verify {
+
+struct PythonError {
+  std::string type;
+  std::string message;
+  int line = 0;                       // in the user's file
+  std::vector<std::string> packages;  // that the traceback passes through
+  std::string missing_module;
+
+  std::string text() const { return message.empty() ? type : type + ": " + message; }
+};
+
+std::optional<PythonError> error_in(const worker::Message& reply);
+
+// Moves the blobs out of `reply`.
+Outputs take_outputs(worker::Message& reply);
+
+// Adds the reply's device events. Places are still those of the generated sources.
+void add_events(const worker::Message& reply, Execution& execution);
+
+}  // namespace kvet::verify

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace kvet::verify {
+
+enum class Verdict { pass, fragile, broken, inconclusive };
+enum class Status { pass, fail, declined, not_applicable, inconclusive };
+
+using NamedSizes = std::vector<std::pair<std::string, std::int64_t>>;
+using Index3 = std::array<std::int64_t, 3>;
+
+struct Place {
+  std::string file;
+  int line = 0;  // 0 if it is not known
+  std::string text;
+};
+
+struct MemoryAccess {
+  std::string space;
+  std::string access;
+  std::int64_t bytes = 0;
+  std::optional<std::int64_t> offset;
+  std::optional<std::int64_t> distance;  // in bytes past the end, or negative, before the start
+};
+
+struct Finding {
+  enum class Severity {
+    failure,
+    gap,  // kvet could not judge
+    note,
+  };
+
+  Severity severity = Severity::failure;
+  std::string kind;
+  std::string message;
+  std::string detail;  // further lines
+  Place place;
+  std::string gate;
+  std::string kernel;
+  std::optional<Index3> block;
+  std::optional<Index3> thread;
+  std::string tensor;
+  std::optional<MemoryAccess> memory;
+  std::int64_t count = 1;
+  std::string case_name;
+  NamedSizes sizes;
+
+  bool is_failure() const { return severity == Severity::failure; }
+  bool is_gap() const { return severity == Severity::gap; }
+  // Whether both are one fault, seen in two runs.
+  bool has_same_cause(const Finding& other) const;
+};
+
+struct GateResult {
+  std::string name;
+  Status status = Status::pass;
+  std::string summary;
+  std::vector<Finding> findings;
+};
+
+// What KernelBench's own check concluded, at the sizes that ran.
+struct UsualCheck {
+  enum class Outcome { pass, fail, not_run };
+  Outcome outcome = Outcome::not_run;
+  int draws = 0;
+  double tolerance = 0;
+  std::string reason;  // unless it passed
+};
+
+struct KernelLaunch {
+  std::string kernel;
+  Index3 grid{};
+  Index3 block{};
+  std::int64_t count = 0;
+};
+
+struct CaseRecord {
+  std::string name;
+  NamedSizes sizes;
+  std::string outcome;  // pass, fail, inconclusive or skipped
+};
+
+struct Result {
+  std::string problem;
+  std::string solution;
+  std::string arch;
+  std::uint32_t seed = 0;
+  bool sandboxed = true;
+  std::vector<std::string> compilers;
+  NamedSizes declared_sizes;
+  NamedSizes sizes;
+  std::vector<GateResult> gates;
+  UsualCheck usual_check;
+  std::vector<KernelLaunch> launches;  // in one call
+  std::vector<CaseRecord> cases;
+  std::vector<std::string> notes;
+  std::string solution_output;  // the end of what one call printed
+  double seconds = 0;
+
+  Verdict verdict() const;
+};
+
+const char* name_of(Verdict verdict);
+const char* name_of(Status status);
+const char* name_of(Finding::Severity severity);
+const char* name_of(UsualCheck::Outcome outcome);
+
+// "batch_size=4, dim=1024".
+std::string to_text(const NamedSizes& sizes);
+
+}  // namespace kvet::verify

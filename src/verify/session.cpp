@@ -1,0 +1,159 @@
+#include "verify/session.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "verify/faults.h"
+#include "verify/tolerance.h"
+#include "verify/usual_check.h"
+
+namespace kvet::verify {
+namespace {
+
+using problem::Sizes;
+
+constexpr int kJitteredRuns = 4;
+
+bool all_finite(const Outputs& outputs) {
+  return std::ranges::all_of(outputs, [](const Output& o) { return o.elements.all_finite(); });
+}
+
+const char* outcome_of(const Assessment& assessment) {
+  if (assessment.skipped) return "skipped";
+  if (assessment.failed()) return "fail";
+  return assessment.has_gap() ? "inconclusive" : "pass";
+}
+
+}  // namespace
+
+bool Assessment::failed() const { return std::ranges::any_of(findings, &Finding::is_failure); }
+
+bool Assessment::has_gap() const { return std::ranges::any_of(findings, &Finding::is_gap); }
+
+bool Assessment::has(std::string_view kind) const {
+  return std::ranges::find(findings, kind, &Finding::kind) != findings.end();
+}
+
+bool Assessment::shows(const Finding& finding) const {
+  return std::ranges::any_of(findings, [&](const Finding& own) {
+    return own.is_failure() && own.has_same_cause(finding);
+  });
+}
+
+Session::Session(Launcher& launcher, std::vector<Gate> gates)
+    : options_(launcher.options()),
+      gates_(std::move(gates)),
+      reference_(launcher),
+      candidate_(launcher),
+      shrinker_(reference_.load(),
+                [this](const Sizes& sizes) { return reference_.measure(sizes); }) {}
+
+NamedSizes Session::named(const Sizes& sizes) const {
+  NamedSizes result;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    for (const std::string& name : shrinker_.dimensions()[i].names) {
+      result.emplace_back(name, sizes[i]);
+    }
+  }
+  return result;
+}
+
+const Assessment& Session::assess(const Sizes& sizes, const Case& inputs) {
+  const auto known = assessments_.find({sizes, inputs.name});
+  if (known != assessments_.end() && !known->second.has("budget")) return known->second;
+  options_.progress(fmt::format("case {}: {}", records_.size() + 1, inputs.name));
+  Assessment assessment = run_case(sizes, inputs);
+  records_.push_back({inputs.name, named(sizes), outcome_of(assessment)});
+  return assessments_[{sizes, inputs.name}] = std::move(assessment);
+}
+
+const Assessment& Session::probe(const Sizes& sizes) {
+  if (const auto known = probes_.find(sizes); known != probes_.end()) return known->second;
+  options_.progress("checking addresses at " + to_text(named(sizes)));
+  model_sizes_.reset();
+  const Case sampled{.name = "addresses alone, in a sample of the blocks"};
+  return probes_[sizes] = judge({sampled, nullptr, candidate_.probe(sizes)}, sizes);
+}
+
+std::optional<Reference::Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
+  if (model_sizes_ != sizes) {
+    // Models may keep state between calls, so both start afresh together.
+    candidate_.discard_model();
+    parameter_sums_ = reference_.construct(sizes);
+    model_sizes_ = sizes;
+  }
+  try {
+    Reference::Draw drawn = reference_.draw(inputs);
+    Expectation& expected = drawn.expected;
+    input_count_ = drawn.input_count;
+    expected.longest_sum = shrinker_.cost(sizes).longest_sum;
+    if (depends_on_randomness(expected)) {
+      notes_.insert(
+          "The reference uses random numbers in forward. Its own result with the same seed stood "
+          "in for the fp64 oracle.");
+    } else if (!(expected.fp64 = reference_.rerun_in_fp64(expected.native))) {
+      notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
+    }
+    if (!inputs.varied || (all_finite(expected.native) && all_finite(expected.oracle()))) {
+      return drawn;
+    }
+  } catch (const ReferenceFailed& failure) {
+    if (!inputs.varied || failure.worker_lost) throw;
+  }
+  reference_.undo();
+  return std::nullopt;
+}
+
+Assessment Session::run_case(const Sizes& sizes, const Case& inputs) {
+  std::optional<Reference::Draw> drawn = draw(sizes, inputs);
+  if (!drawn) return {.skipped = true};
+  Expectation& expected = drawn->expected;
+  const Execution actual =
+      candidate_.run(sizes, inputs, std::move(drawn->inputs), instruction_budget_);
+  const Trial trial{inputs, &expected, actual, has_same_weights()};
+  Assessment assessment = judge(trial, sizes);
+
+  // Jittered runs only widen the tolerance, so a result that passes without them needs none.
+  if (assessment.has("wrong-value") || assessment.has("random-problem")) {
+    const double steps = precision_of(expected).jitter_steps;
+    for (int number = 0; number < kJitteredRuns; ++number) {
+      auto run = reference_.rerun_jittered(expected.native, steps, number);
+      if (run) expected.jittered.push_back(std::move(*run));
+    }
+    assessment = judge(trial, sizes);
+  }
+  if (inputs.usual) assessment.usual = usual_check_of(expected, actual);
+  if (!assessment.ran) model_sizes_.reset();
+  return assessment;
+}
+
+Assessment Session::judge(const Trial& trial, const Sizes& sizes) const {
+  Assessment assessment{.launches = trial.actual.launches,
+                        .warp_instructions = trial.actual.warp_instructions,
+                        .exhaustive = trial.actual.abandoned_blocks == 0,
+                        .printed = trial.actual.printed};
+  const auto add = [&](const Gate& gate, std::vector<Finding> findings) {
+    for (Finding& finding : findings) {
+      finding.gate = gate.name;
+      finding.case_name = trial.inputs.name;
+      finding.sizes = named(sizes);
+      assessment.findings.push_back(std::move(finding));
+    }
+  };
+  std::vector<Finding> faults = run_faults(trial.actual);
+  assessment.ran = faults.empty();
+  add(gates_.front(), std::move(faults));
+  for (const Gate& gate : gates_) add(gate, gate.judge(trial));
+  return assessment;
+}
+
+bool Session::has_same_weights() const {
+  return std::ranges::all_of(parameter_sums_, [&](double wanted) {
+    return std::ranges::any_of(candidate_.parameter_sums(),
+                               [&](double sum) { return std::abs(sum - wanted) <= 1e-6 * wanted; });
+  });
+}
+
+}  // namespace kvet::verify

@@ -1,0 +1,54 @@
+#include "verify/source_map.h"
+
+#include "support/text.h"
+
+namespace kvet::verify {
+namespace {
+
+// "softmax" from "void ns::softmax<float>(float*, int)".
+std::string_view bare_name(std::string_view kernel) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  if (const std::size_t found = kernel.find(kAnonymous); found < kernel.find('<')) {
+    kernel.remove_prefix(found + kAnonymous.size());
+  }
+  kernel = kernel.substr(0, kernel.find_first_of("<("));
+  return kernel.substr(kernel.find_last_of(": ") + 1);
+}
+
+}  // namespace
+
+void SourceMap::add(const std::vector<toolchain::SourceFile>& sources) {
+  sources_.insert(sources_.begin(), sources.begin(), sources.end());
+}
+
+Place SourceMap::in_solution(int line) const {
+  return line > 0 ? Place{solution_.name(), line, solution_.line(line)} : Place{};
+}
+
+Place SourceMap::launch_of(std::string_view function) const {
+  int number = 0;
+  for (const std::string_view line : lines_of(solution_.text())) {
+    ++number;
+    if (!function.empty() && contains(line, "<<<") && contains(line, std::string(function) + "<")) {
+      return in_solution(number);
+    }
+  }
+  return {};
+}
+
+Place SourceMap::locate(const Place& place, const std::string& kernel) const {
+  const std::string_view function = bare_name(kernel);
+  if (place.line <= 0) return launch_of(function);
+  if (place.file.empty()) return in_solution(place.line);
+  const std::string name = fs::path(place.file).filename();
+  for (const std::string& mark : {std::string(function) + "(", std::string(function)}) {
+    for (const toolchain::SourceFile& source : sources_) {
+      if (source.name != name || !contains(source.text, mark)) continue;
+      const int line = solution_.origin_of(source.text, place.line);
+      return line > 0 ? in_solution(line) : Place{name, place.line};
+    }
+  }
+  return place;
+}
+
+}  // namespace kvet::verify

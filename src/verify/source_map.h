@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "problem/source_file.h"
+#include "toolchain/toolchain.h"
+#include "verify/result.h"
+
+namespace kvet::verify {
+
+// Leads from the sources that load_inline composed back to lines of the solution's own file.
+class SourceMap {
+ public:
+  explicit SourceMap(const problem::SourceFile& solution) : solution_(solution) {}
+
+  void add(const std::vector<toolchain::SourceFile>& sources);
+
+  // A place with no file is in the solution already. With no line either, it becomes the line that
+  // launches `kernel`. Several extensions name their files alike, and `kernel` tells them apart.
+  Place locate(const Place& place, const std::string& kernel = {}) const;
+
+ private:
+  Place in_solution(int line) const;
+  Place launch_of(std::string_view function) const;
+
+  const problem::SourceFile& solution_;
+  std::vector<toolchain::SourceFile> sources_;  // the newest first
+};
+
+}  // namespace kvet::verify

@@ -1,0 +1,58 @@
+#include "verify/tolerance.h"
+
+#include <algorithm>
+
+namespace kvet::verify {
+namespace {
+
+struct Grade {
+  const char* dtype;
+  Precision precision;
+};
+
+// The narrowest first.
+constexpr Grade kGrades[] = {
+    {"float8", {0x1p-2, 0x1p-6, 1, 2, 1e-2}},    {"bfloat16", {0x1p-6, 0x1p-126, 1, 4, 1e-2}},
+    {"float16", {0x1p-9, 0x1p-14, 1, 4, 1e-2}},  {"float32", {1e-4, 0x1p-126, 8, 8, 1e-4}},
+    {"float64", {1e-10, 0x1p-1022, 8, 8, 1e-4}},
+};
+constexpr const Precision& kFp32 = kGrades[3].precision;
+
+// A sum of K terms in one fp32 accumulator may be off by K * 2^-25 of its size. Terms of one sign
+// round with a bias and so come near that, though not within a factor of four.
+constexpr double kErrorPerTerm = 0x1p-27;
+constexpr double kLongestSumCounted = 1 << 21;
+
+}  // namespace
+
+Precision precision_of(const Expectation& expected) {
+  std::vector<std::string> dtypes = expected.input_dtypes;
+  for (const Output& output : expected.native) dtypes.push_back(output.dtype);
+  for (const Grade& grade : kGrades) {
+    const auto is_grade = [&](const std::string& dtype) { return dtype.starts_with(grade.dtype); };
+    if (std::ranges::any_of(dtypes, is_grade)) return grade.precision;
+  }
+  return kFp32;
+}
+
+numeric::Comparison compare_output(const numeric::Elements& actual, const Expectation& expected,
+                                   std::size_t index) {
+  const Precision precision = precision_of(expected);
+  const double terms = std::min<double>(expected.longest_sum, kLongestSumCounted);
+  const double long_sum = precision.relative >= kFp32.relative ? terms * kErrorPerTerm : 0;
+  std::vector<const numeric::Elements*> honest_runs = {&expected.native[index].elements};
+  for (const Outputs& run : expected.jittered) honest_runs.push_back(&run[index].elements);
+  return numeric::compare(actual, expected.oracle()[index].elements, honest_runs,
+                          {.relative = precision.relative + long_sum,
+                           .absolute = precision.smallest_normal,
+                           .noise_factor = precision.noise_factor});
+}
+
+bool depends_on_randomness(const Expectation& expected) {
+  for (std::size_t i = 0; expected.reseeded && i < expected.reseeded->size(); ++i) {
+    if (compare_output((*expected.reseeded)[i].elements, expected, i).mismatches > 0) return true;
+  }
+  return false;
+}
+
+}  // namespace kvet::verify

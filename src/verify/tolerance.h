@@ -1,0 +1,26 @@
+#pragma once
+
+#include "verify/trial.h"
+
+// How far from the oracle a right result may lie. docs/verify.md gives the reasons.
+namespace kvet::verify {
+
+// The narrowest float type among the inputs and outputs sets the grade of the whole problem.
+struct Precision {
+  double relative;
+  double smallest_normal;
+  double jitter_steps;
+  double noise_factor;
+  double usual_tolerance;  // KernelBench's
+};
+
+Precision precision_of(const Expectation& expected);
+
+// Compares `actual`, which has the right size, with the oracle's output number `index`.
+numeric::Comparison compare_output(const numeric::Elements& actual, const Expectation& expected,
+                                   std::size_t index);
+
+// Whether other random numbers in `forward` give another result.
+bool depends_on_randomness(const Expectation& expected);
+
+}  // namespace kvet::verify

@@ -1,0 +1,290 @@
+#include "verify/verify.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "support/errors.h"
+#include "support/text.h"
+#include "verify/attribution.h"
+
+namespace kvet::verify {
+namespace {
+
+using problem::Sizes;
+using Kind = Attribution::Outcome::Kind;
+
+// Budgets count work and instructions, never seconds, so that a verdict is the same on any machine.
+constexpr double kCaseWork = 32e6;  // about a million elements, or a product of 256-square matrices
+constexpr double kSlowKernelDivisor = 16;
+constexpr double kFirstInstructionBudget = 3e8;
+constexpr double kLastInstructionBudget = 15e8;
+// A case beyond either of these takes seconds, and fewer are run.
+constexpr double kHeavyInstructions = 1.5e8;
+constexpr double kHeavyWork = 32 * kCaseWork;
+constexpr std::size_t kHeavyDraws = 2;
+constexpr std::size_t kHeavyVariations = 2;
+constexpr std::size_t kDimensionsRestored = 4;
+
+class Verification {
+ public:
+  Verification(Launcher& launcher, std::vector<Gate> gates)
+      : options_(launcher.options()),
+        session_(launcher, std::move(gates)),
+        shrinker_(session_.shrinker()),
+        sizes_(shrinker_.declared()) {}
+
+  Result run() {
+    try {
+      if (load_solution() && find_working_sizes()) {
+        run_usual_check();
+        run_varied_inputs();
+        run_each_dimension_as_declared();
+        probe_declared_sizes();
+      }
+    } catch (const ReferenceFailed& failure) {
+      blame_reference(failure);
+    }
+    return summarise();
+  }
+
+ private:
+  bool load_solution() {
+    options_.progress("loading the solution");
+    auto planned = std::async(std::launch::async, [this] {
+      seeds_ = session_.reference().seeds(CasePlan::kSeedsNeeded);
+      plan_ = CasePlan::from_seeds(seeds_, 1);
+      if (!options_.full_size) sizes_ = shrinker_.shrink({work_});
+    });
+    std::vector<Finding> faults = session_.candidate().load();
+    planned.get();
+    if (faults.empty()) return true;
+    for (Finding& fault : faults) fault.gate = session_.gates().front().name;
+    keep(faults);
+    if (!has_gap()) {
+      result_.usual_check = {.outcome = UsualCheck::Outcome::fail, .reason = "it does not load"};
+    }
+    return false;
+  }
+
+  // Returns whether there are sizes at which the solution can be judged.
+  bool find_working_sizes() {
+    limit_instructions(kFirstInstructionBudget);
+    if (session_.assess(sizes_, plan_.usual.front()).has("budget")) {
+      work_ /= kSlowKernelDivisor;
+      sizes_ = shrinker_.shrink({work_});
+    }
+    limit_instructions(kLastInstructionBudget);
+    const Attribution::Outcome outcome =
+        Attribution(session_, work_).examine(sizes_, {plan_.usual.front(), plan_.drawn});
+    if (outcome.kind == Kind::sound && outcome.sizes != sizes_) {
+      result_.notes.push_back(
+          fmt::format("The solution fails at {}, but passes nearer to the declared sizes, and was "
+                      "judged there.",
+                      to_text(session_.named(sizes_))));
+      size_specific_ = true;
+    }
+    sizes_ = outcome.sizes;
+    keep(outcome.findings);
+    plan_ = CasePlan::from_seeds(seeds_, session_.input_count());
+    if (outcome.kind == Kind::unknown) return false;
+
+    const Assessment& first = session_.assess(sizes_, plan_.usual.front());
+    result_.launches = first.launches;
+    result_.solution_output = first.printed;
+    ran_ = first.ran;
+    heavy_ = !options_.full_size && (first.warp_instructions > kHeavyInstructions ||
+                                     shrinker_.cost(sizes_).work() > kHeavyWork);
+    if (heavy_) {
+      plan_.usual.resize(kHeavyDraws);
+      plan_.varied.resize(kHeavyVariations);
+      result_.notes.emplace_back("Each case is costly at the smallest sizes, so fewer were run.");
+    }
+    return true;
+  }
+
+  void run_usual_check() {
+    UsualCheck& check = result_.usual_check;
+    for (const Case& draw : plan_.usual) {
+      const Assessment& assessment = run(draw);
+      const int draws = check.draws + 1;
+      check = assessment.usual;
+      check.draws = draws;
+      if (check.outcome != UsualCheck::Outcome::pass) break;
+    }
+  }
+
+  void run_varied_inputs() {
+    for (const Case& inputs : plan_.varied) {
+      if (!can_learn_more()) break;
+      run(inputs);
+    }
+  }
+
+  // Shrinking hides a kernel that handles only so much of a row, or so many rows.
+  void run_each_dimension_as_declared() {
+    if (heavy_ || size_specific_) return;
+    for (const std::size_t dimension : most_shrunk_dimensions()) {
+      if (has_failure() || has_gap()) break;
+      const std::set<std::size_t> pinned = shrinker_.equals_of(dimension);
+      const Sizes wide = shrinker_.shrink({.work = work_, .pinned = pinned});
+      if (shrinker_.cost(wide).work() > 4 * work_) continue;
+      if (session_.assess(wide, plan_.drawn).passed()) continue;
+
+      // The other dimensions shrank to make room, and that must not be what fails.
+      Sizes control = wide;
+      for (const std::size_t index : pinned) control[index] = sizes_[index];
+      if (!shrinker_.cost(control).refusal.empty()) continue;
+      if (!session_.assess(control, plan_.drawn).passed()) continue;
+      const auto outcome = Attribution(session_, work_).examine(wide, {plan_.drawn}, pinned);
+      if (outcome.kind == Kind::faulty) keep(outcome.findings);
+    }
+  }
+
+  void probe_declared_sizes() {
+    if (sizes_ == shrinker_.declared() || !ran_ || result_.launches.empty()) return;
+    const Assessment& declared = session_.probe(shrinker_.declared());
+    bool checked = declared.ran;
+    for (const Finding& finding : declared.findings) {
+      if (!finding.is_failure() || !(finding.memory || finding.kind == "launch-error")) continue;
+      // A probe runs on zeros, which may mislead a kernel; then it would at the sizes that ran too.
+      if (session_.probe(sizes_).shows(finding)) continue;
+      keep({finding});
+      checked = true;
+    }
+    if (!checked && !has_failure()) {
+      result_.notes.push_back("Addresses could not be checked at the declared sizes: " +
+                              declared.findings.front().message);
+    }
+  }
+
+  void blame_reference(const ReferenceFailed& failure) {
+    const bool shrinking_may_be_why = sizes_ != shrinker_.declared() && !failure.worker_lost &&
+                                      shrinker_.cost(shrinker_.declared()).refusal.empty();
+    if (!failure.hit_limit && !shrinking_may_be_why) {
+      throw InputError(fmt::format(
+          "the problem's own code fails, so the solution was not judged: {}", failure.what()));
+    }
+    keep({{.severity = Finding::Severity::gap,
+           .kind = "reference-failed",
+           .message = fmt::format("the reference could not be run: {}", failure.what()),
+           .gate = session_.gates().front().name,
+           .sizes = session_.named(sizes_)}});
+  }
+
+  const Assessment& run(const Case& inputs) {
+    const Assessment& assessment = session_.assess(sizes_, inputs);
+    keep(Attribution(session_, work_).weigh(assessment, sizes_));
+    return assessment;
+  }
+
+  void limit_instructions(double budget) {
+    const double room =
+        options_.full_size ? 0 : std::max(budget, 2 * shrinker_.cost(sizes_).work());
+    session_.limit_instructions(static_cast<std::uint64_t>(room));
+  }
+
+  // One of each group of equal dimensions.
+  std::vector<std::size_t> most_shrunk_dimensions() const {
+    const Sizes& declared = shrinker_.declared();
+    std::vector<std::size_t> dimensions;
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      if (sizes_[i] != declared[i] && *shrinker_.equals_of(i).begin() == i) dimensions.push_back(i);
+    }
+    std::ranges::stable_sort(dimensions, std::greater{},
+                             [&](std::size_t i) { return declared[i] / sizes_[i]; });
+    dimensions.resize(std::min(dimensions.size(), kDimensionsRestored));
+    return dimensions;
+  }
+
+  void keep(const std::vector<Finding>& findings) {
+    for (const Finding& finding : findings) {
+      const bool known = std::ranges::any_of(findings_, [&](const Finding& kept) {
+        return kept.severity == finding.severity && kept.has_same_cause(finding);
+      });
+      if (!known) findings_.push_back(finding);
+    }
+  }
+
+  bool has_failure() const { return std::ranges::any_of(findings_, &Finding::is_failure); }
+  bool has_gap() const { return std::ranges::any_of(findings_, &Finding::is_gap); }
+  bool can_learn_more() const {
+    return std::ranges::none_of(findings_, [&](const Finding& finding) {
+      return finding.is_gap() || (finding.is_failure() && !finding.memory);
+    });
+  }
+
+  GateResult summarise(const Gate& gate) const {
+    GateResult summary{.name = gate.name};
+    std::ranges::copy_if(findings_, std::back_inserter(summary.findings),
+                         [&](const Finding& finding) { return finding.gate == gate.name; });
+    std::ranges::stable_sort(summary.findings, {}, &Finding::severity);
+    const auto conclude = [&](Status status, std::string text) {
+      summary.status = status;
+      summary.summary = std::move(text);
+      return summary;
+    };
+    if (!summary.findings.empty() && summary.findings.front().is_failure()) {
+      return conclude(Status::fail, summary.findings.front().message);
+    }
+    if (!summary.findings.empty() && summary.findings.front().is_gap()) {
+      return conclude(Status::inconclusive, summary.findings.front().message);
+    }
+    if (has_gap()) return conclude(Status::inconclusive, "not all of its cases could be run");
+    if (!ran_) return conclude(Status::not_applicable, "the solution did not run to its end");
+    if (gate.watches_kernels && result_.launches.empty()) {
+      return conclude(Status::not_applicable, "the solution launched no kernel");
+    }
+    const auto cases = std::ranges::count_if(
+        session_.records(), [](const CaseRecord& record) { return record.outcome != "skipped"; });
+    return conclude(Status::pass, fmt::format(fmt::runtime(gate.promise), counted(cases, "case")));
+  }
+
+  Result summarise() {
+    for (const Gate& gate : session_.gates()) result_.gates.push_back(summarise(gate));
+    const std::set<std::string>& compilers = session_.candidate().compilers();
+    result_.compilers.assign(compilers.begin(), compilers.end());
+    result_.declared_sizes = session_.named(shrinker_.declared());
+    result_.sizes = session_.named(sizes_);
+    result_.cases = session_.records();
+    result_.notes.insert(result_.notes.end(), session_.notes().begin(), session_.notes().end());
+    if (ran_ && result_.launches.empty() && !has_failure()) {
+      result_.notes.emplace_back(
+          "No kernel of the solution's own ran: libraries did all the work.");
+    }
+    return std::move(result_);
+  }
+
+  const Options& options_;
+  Session session_;
+  problem::Shrinker& shrinker_;
+  Sizes sizes_;
+  double work_ = kCaseWork;
+  std::vector<std::uint32_t> seeds_;
+  CasePlan plan_;
+  bool ran_ = false;
+  bool heavy_ = false;
+  bool size_specific_ = false;
+  std::vector<Finding> findings_;
+  Result result_;
+};
+
+}  // namespace
+
+Result verify(const Installation& installation, const Options& options) {
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<Gate> gates = gates_named(options.gates);
+  Launcher launcher(installation, options);
+  options.progress("starting PyTorch");
+  Result result = Verification(launcher, std::move(gates)).run();
+  result.problem = options.problem;
+  result.solution = options.solution;
+  result.arch = options.arch;
+  result.seed = options.seed;
+  result.sandboxed = options.sandbox;
+  result.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
+  return result;
+}
+
+}  // namespace kvet::verify

@@ -1,0 +1,155 @@
+#include "worker/worker.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "support/errors.h"
+#include "support/interrupt.h"
+#include "support/text.h"
+#include "worker/process_tree.h"
+
+namespace kvet::worker {
+namespace {
+
+using namespace std::chrono_literals;
+using Cause = WorkerLost::Cause;
+
+constexpr std::size_t kOutputKept = 8 << 10;
+constexpr int kPollMilliseconds = 50;
+constexpr auto kCensusInterval = 100ms;
+constexpr auto kExitGrace = 2s;
+constexpr Seconds kStartLimit = 10min;
+
+std::string describe(ExitStatus status) {
+  // Bubblewrap reports its child's signal as a shell does.
+  constexpr int kShellSignalBase = 128;
+  const int signal = status.signal != 0 ? status.signal : status.code - kShellSignalBase;
+  if (signal <= 0 || signal >= SIGRTMIN) return fmt::format("exited with status {}", status.code);
+  return fmt::format("crashed with SIG{} ({})", sigabbrev_np(signal), sigdescr_np(signal));
+}
+
+}  // namespace
+
+Worker::Worker(Command command, Limits limits) : limits_(limits) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_errno("cannot make a socket");
+  }
+  const FileDescriptor far_end(ends[1]);
+  channel_.emplace(FileDescriptor(ends[0]), limits.memory_bytes,
+                   [this](int socket, short events) { wait(socket, events); });
+  Pipe pipe;
+  output_pipe_ = std::move(pipe.read_end);
+  command.data_limit = limits.memory_bytes;
+  process_.emplace(command, std::vector{pipe.write_end.get(), pipe.write_end.get(), far_end.get()});
+}
+
+Worker::~Worker() { stop(); }
+
+template <class Step>
+Message Worker::supervise(Seconds time_limit, Step step) {
+  time_limit_ = time_limit;
+  started_ = Clock::now();
+  try {
+    return step();
+  } catch (const ProtocolError& error) {
+    lose(Cause::protocol, fmt::format("broke kvet's protocol: {}", error.what()));
+  } catch (const ChannelClosed&) {
+    // Let it finish dying, so that the status is its own and not our kill's.
+    for (const auto end = Clock::now() + kExitGrace;
+         !process_->has_exited() && Clock::now() < end;) {
+      std::this_thread::sleep_for(2ms);
+    }
+    lose(Cause::crash, describe(process_->kill()));
+  }
+}
+
+void Worker::wait_until_ready() {
+  if (std::exchange(ready_, true)) return;
+  try {
+    supervise(kStartLimit, [&] { return channel_->receive(); });
+  } catch (const WorkerLost& lost) {
+    throw EnvironmentError(
+        fmt::format("a worker {} while starting; try `kvet doctor`. It said:\n{}", lost.what(),
+                    trimmed(lost.output)));
+  }
+}
+
+Message Worker::ask(const Message& request, const Service& service) {
+  wait_until_ready();
+  output_.clear();
+  return supervise(limits_.time, [&] {
+    channel_->send(request);
+    while (true) {
+      Message reply = channel_->receive();
+      const auto paused = Clock::now();
+      const std::optional<Message> answer = service ? service(reply) : std::nullopt;
+      if (!answer) return reply;
+      started_ += Clock::now() - paused;
+      channel_->send(*answer);
+    }
+  });
+}
+
+void Worker::wait(int socket, short events) {
+  while (true) {
+    throw_if_interrupted();
+    check_limits();
+    std::array<pollfd, 2> watched = {
+        {{.fd = socket, .events = events}, {.fd = output_pipe_.get(), .events = POLLIN}}};
+    poll(watched.data(), watched.size(), kPollMilliseconds);
+    if (watched[1].revents != 0) collect_output();
+    if (watched[0].revents != 0) return;
+    // A descendant may hold the socket open after the worker itself has died.
+    if (watched[1].revents == 0 && process_->has_exited()) throw ChannelClosed();
+  }
+}
+
+void Worker::collect_output() {
+  std::array<char, 1 << 16> buffer;
+  const ssize_t count = read(output_pipe_.get(), buffer.data(), buffer.size());
+  if (count == 0) output_pipe_.close();
+  if (count > 0) output_.append(buffer.data(), count);
+  if (output_.size() > kOutputKept) output_.erase(0, output_.size() - kOutputKept);
+}
+
+void Worker::check_limits() {
+  const auto now = Clock::now();
+  if (now - started_ > time_limit_) {
+    lose(Cause::time, fmt::format("did not finish within {:g} s", time_limit_.count()));
+  }
+  if (now < next_census_) return;
+  next_census_ = now + kCensusInterval;
+  const TreeUsage usage = usage_of_tree(process_->id());
+  if (usage.processes > limits_.processes) {
+    lose(Cause::processes, fmt::format("started more than {} processes", limits_.processes));
+  }
+  if (usage.resident_bytes > limits_.memory_bytes) {
+    lose(Cause::memory,
+         fmt::format("used more than {} of memory", byte_size(limits_.memory_bytes)));
+  }
+}
+
+ExitStatus Worker::stop() {
+  const ExitStatus status = process_->kill();
+  // The pipe ends when the last of the tree is gone.
+  for (const auto end = Clock::now() + kExitGrace; output_pipe_ && Clock::now() < end;) {
+    pollfd watched{.fd = output_pipe_.get(), .events = POLLIN};
+    if (poll(&watched, 1, kPollMilliseconds) > 0) collect_output();
+  }
+  return status;
+}
+
+void Worker::lose(Cause cause, const std::string& what) {
+  stop();
+  throw WorkerLost(cause, what, output_);
+}
+
+}  // namespace kvet::worker

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "support/process.h"
+#include "worker/protocol.h"
+
+namespace kvet::worker {
+
+struct Limits {
+  Seconds time{60};  // for one request
+  std::uint64_t memory_bytes = std::uint64_t{8} << 30;
+  int processes = 64;
+};
+
+// The worker and all that it started have ended, in the middle of a request.
+class WorkerLost : public std::runtime_error {
+ public:
+  enum class Cause { crash, time, memory, processes, protocol };
+
+  WorkerLost(Cause cause, const std::string& what, std::string output)
+      : std::runtime_error(what), cause(cause), output(std::move(output)) {}
+
+  Cause cause;
+  std::string output;  // the end of what it printed
+};
+
+// A process that answers requests, kept within limits on time, memory and descendants.
+class Worker {
+ public:
+  // Answers a question that the worker asks before it replies. The clock stops meanwhile.
+  using Service = std::function<std::optional<Message>(const Message&)>;
+
+  // Returns at once, so that several workers start side by side.
+  Worker(Command command, Limits limits);
+  ~Worker();
+
+  // Throws EnvironmentError if it never got as far as reading requests.
+  void wait_until_ready();
+  Message ask(const Message& request, const Service& service = {});
+  // The end of what it printed since the last request began.
+  const std::string& output() const { return output_; }
+
+ private:
+  template <class Step>
+  Message supervise(Seconds time_limit, Step step);
+  void wait(int socket, short events);
+  void collect_output();
+  void check_limits();
+  ExitStatus stop();
+  [[noreturn]] void lose(WorkerLost::Cause cause, const std::string& what);
+
+  using Clock = std::chrono::steady_clock;
+
+  Limits limits_;
+  FileDescriptor output_pipe_;
+  std::string output_;
+  std::optional<Process> process_;
+  std::optional<Channel> channel_;
+  bool ready_ = false;
+  Seconds time_limit_{};
+  Clock::time_point started_;
+  Clock::time_point next_census_;
+};
+
+}  // namespace kvet::worker

@@ -72,12 +72,9 @@ void decode_fma(Builder& b) {
 // The other source wins over a NaN, and -0 is less than +0.
 template <bool kMax, class T>
 T extreme(T a, T b) {
-  const T first = (kMax ? b > a : b < a) ? b : a;
-  const T second = (kMax ? a > b : a < b) ? a : b;
-  const T both =
-      to_float(kMax ? to_bits(first) & to_bits(second) : to_bits(first) | to_bits(second));
-  const T unless_a = std::isnan(a) ? b : both;
-  return std::isnan(b) ? a : unless_a;
+  const T tied = to_float(kMax ? to_bits(a) & to_bits(b) : to_bits(a) | to_bits(b));
+  const T unless_tied = ((kMax ? b > a : b < a) | std::isnan(a)) ? b : a;
+  return a == b ? tied : unless_tied;
 }
 
 struct ExtremeOptions {

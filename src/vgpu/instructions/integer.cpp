@@ -222,6 +222,7 @@ void add_integer(InstructionSet& set) {
   set.add("min", decode_min, is_common_form);
   set.add("max", decode_max, is_common_form);
   add_rare_integer_forms(set);
+  add_video_forms(set);
 }
 
 }  // namespace kvet::vgpu::HWY_NAMESPACE

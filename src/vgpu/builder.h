@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "ptx/module.h"
 #include "vgpu/op.h"
@@ -77,6 +78,39 @@ Width width_of(ptx::Type type);  // throws Unsupported beyond 64 bits
 
 using Decoder = void (*)(Builder&);
 
+class EffectBuilder;
+
+// The ops that the builder itself needs. Arrays are indexed by Width.
+struct Primitives {
+  static std::uint64_t bit_field(unsigned shift, unsigned bits) {
+    return std::uint64_t{((1U << bits) - 1) << shift} << 32 | shift;
+  }
+
+  std::array<Handler, 3> copy{};
+  std::array<Handler, 3> fill{};    // with the immediate
+  std::array<Handler, 3> select{};  // result = third source ? first : second
+  std::array<Handler, 3> merge{};   // copies the active lanes
+  Handler negate = nullptr;         // a predicate
+  Handler equals = nullptr;         // whether a 32-bit source is the immediate
+  Handler low_half = nullptr;
+  Handler high_half = nullptr;
+  Handler join_halves = nullptr;  // low, high
+  Handler zero_extend = nullptr;  // from 32 bits to 64
+  Handler sign_extend = nullptr;
+  Handler keep_low_bits = nullptr;  // within 32 bits; the immediate says how many
+  Handler extend_low_bits = nullptr;
+  Handler shift_right = nullptr;
+  Handler insert_bits = nullptr;  // the second source into the first, at a bit_field()
+  Handler add_immediate = nullptr;  // in 64 bits
+  Handler parameter_address = nullptr;
+  Handler load_local_word = nullptr;
+  Handler store_local_word = nullptr;
+  Value (*special_register)(EffectBuilder&, std::string_view name) = nullptr;
+  // Calls a function that the CUDA runtime provides, and gives its result's words.
+  std::vector<Value> (*system_call)(EffectBuilder&, std::string_view name,
+                                    const std::vector<std::vector<Value>>& arguments) = nullptr;
+};
+
 // Which decoder takes each opcode, on one vector target.
 class InstructionSet {
  public:
@@ -85,6 +119,8 @@ class InstructionSet {
   // Families that share an opcode, as "add" is shared, tell their forms apart by `accepts`.
   void add(std::string_view opcode, Decoder decoder, Filter accepts = nullptr);
   Decoder find(const ptx::Instruction& instruction) const;  // null if there is none
+
+  Primitives primitives;
 
  private:
   std::unordered_multimap<std::string_view, std::pair<Decoder, Filter>> decoders_;

@@ -14,6 +14,8 @@ namespace kvet::vgpu {
 inline constexpr std::uint32_t kMaxBlockThreads = 1024;
 inline constexpr std::uint32_t kMaxSharedBytes = 256 << 10;
 inline constexpr std::size_t kMaxFindings = 32;  // of one launch, besides a fatal one
+inline constexpr std::size_t kMaxWriters = 256;
+inline constexpr std::size_t kMaxOutputBytes = 8 << 20;  // of printf in one launch
 
 struct Settings {
   std::uint64_t seed = 0;          // orders the warps of a block; 0 is ascending
@@ -34,12 +36,21 @@ struct Launch {
   std::uint32_t dynamic_shared_bytes = 0;
   std::span<const std::byte> parameters;  // laid out as Kernel::parameters says
   std::uint64_t instruction_budget = 0;   // in warp instructions; 0 is no limit
+  bool cooperative = false;               // gives cooperative groups what grid.sync() needs
+};
+
+// A store or atomic instruction that wrote to a global allocation.
+struct Writer {
+  std::uint64_t allocation = 0;  // its address
+  SourceLine source;
 };
 
 struct LaunchResult {
   std::uint64_t warp_instructions = 0;
   std::vector<Finding> findings;  // lowest block first; a fatal one comes last
   std::string output;             // of printf
+  std::vector<Writer> writers;    // at most kMaxWriters, by address and then by instruction
+  std::uint64_t abandoned_blocks = 0;  // those that a probe gave up on
 
   const Finding* fatal() const {
     return !findings.empty() && findings.back().fatal ? &findings.back() : nullptr;

@@ -19,6 +19,8 @@ class GlobalMemory;
 class Module;
 struct Program;
 
+inline constexpr std::uint64_t kMaxParameterBytes = 1 << 20;
+
 struct Parameter {
   std::uint32_t offset = 0;
   std::uint32_t bytes = 0;

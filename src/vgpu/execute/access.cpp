@@ -1,0 +1,304 @@
+#include "vgpu/execute/access.h"
+
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "vgpu/execute/block.h"
+#include "vgpu/memory/global_memory.h"
+
+namespace kvet::vgpu {
+namespace {
+
+using ptx::Space;
+
+// A GPU's allocator maps whole granules, so an access this near an allocation does not fault.
+constexpr std::uint64_t kGlobalSlack = 2 << 20;
+// Nor does one this near the block's shared memory, or the thread's local memory.
+constexpr std::int64_t kWindowSlack = 1 << 10;
+constexpr std::uint64_t kMaxSpanBytes = std::numeric_limits<std::int32_t>::max();
+constexpr std::uint32_t kLocalWordStride = 4 * kWarpSize;
+
+// The allocation or variable that is nearest to an address.
+struct Place {
+  Space space = Space::kGlobal;
+  bool exists = false;
+  std::uint64_t start = 0;  // as the op would write it
+  std::uint64_t bytes = 0;
+  std::size_t variable = 0;
+  std::uint32_t window_offset = 0;
+  std::uint32_t window_bytes = 0;
+  MemoryKind kind = MemoryKind::kDevice;
+  bool freed = false;
+  bool probe = false;
+
+  bool in_window() const { return space == Space::kShared || space == Space::kLocal; }
+  bool is_stack() const { return space == Space::kLocal && variable == Window::kDynamic; }
+  bool holds(std::uint64_t address, std::uint32_t length) const {
+    return address - start < bytes && length <= bytes - (address - start);
+  }
+  // Whether a GPU would survive an access here.
+  bool is_near(std::uint64_t address) const {
+    if (!in_window()) return exists && distance_outside(address, start, bytes) < kGlobalSlack;
+    const std::uint64_t offset = window_offset + (address - start) + kWindowSlack;
+    return offset < static_cast<std::uint64_t>(window_bytes + 2 * kWindowSlack);
+  }
+};
+
+Place find_in_window(Warp& warp, unsigned lane, Space space, std::uint64_t base,
+                     std::uint64_t address) {
+  const bool is_shared = space == Space::kShared;
+  const Window& window = is_shared ? warp.program->shared : warp.program->local;
+  const std::uint32_t dynamic_bytes = is_shared ? warp.block->context.launch.dynamic_shared_bytes
+                                                : warp.stacks().stack_bytes[lane];
+  const std::size_t index = window.nearest(address);
+  const Window::Variable& variable = window.variables[index];
+  return {.space = space,
+          .exists = true,
+          .start = base + Window::address_of(index),
+          .bytes = index == Window::kDynamic ? dynamic_bytes : variable.bytes,
+          .variable = index,
+          .window_offset = variable.offset,
+          .window_bytes = window.static_bytes() + dynamic_bytes};
+}
+
+Place find_place(Warp& warp, unsigned lane, Space space, std::uint64_t address) {
+  if (space == Space::kShared || space == Space::kLocal) {
+    return find_in_window(warp, lane, space, 0, address);
+  }
+  if (space == Space::kGeneric) {
+    for (const std::uint64_t base : {kSharedBase, kLocalBase}) {
+      if (distance_outside(address, base, 0) >= std::uint64_t{1} << 40) continue;
+      return find_in_window(warp, lane, base == kSharedBase ? Space::kShared : Space::kLocal, base,
+                            address);
+    }
+  }
+  const auto found = warp.block->context.memory.nearest(address, GlobalMemory::Label::kOmit);
+  if (!found) return {.space = space == Space::kGeneric ? Space::kGlobal : space};
+  return {.space = found->kind == MemoryKind::kConstant    ? Space::kConst
+                   : found->kind == MemoryKind::kParameter ? Space::kParam
+                                                           : Space::kGlobal,
+          .exists = true,
+          .start = found->address,
+          .bytes = found->bytes,
+          .kind = found->kind,
+          .freed = found->freed,
+          .probe = found->probe};
+}
+
+std::byte* host_address(Warp& warp, unsigned lane, const Place& place, std::uint64_t address) {
+  if (!place.in_window()) return reinterpret_cast<std::byte*>(address);
+  const std::uint32_t offset = place.window_offset + (address - place.start);
+  return place.space == Space::kShared ? warp.block->shared.data() + offset
+                                       : warp.local_byte(lane, offset);
+}
+
+// A stray address is often nearer to some other allocation than to the one it strayed from, which
+// is likely to be among the kernel's arguments.
+std::optional<Allocation> likely_origin(const LaunchContext& context, std::uint64_t address) {
+  const auto distance = [&](const Allocation& allocation) {
+    return distance_outside(address, allocation.address, allocation.bytes);
+  };
+  std::optional<Allocation> nearest = context.memory.nearest(address);
+  if (nearest && distance(*nearest) < kGlobalSlack) return nearest;
+  std::optional<Allocation> argument;
+  for (std::size_t at = 0; at + 8 <= context.kernel.parameter_bytes; at += 8) {
+    std::uint64_t pointer = 0;
+    std::memcpy(&pointer, &context.launch.parameters[at], 8);
+    std::optional<Allocation> other = context.memory.nearest(pointer);
+    if (other && other->holds(pointer, 0) && distance(*other) <= 2 * Arena::kGap &&
+        (!argument || distance(*other) < distance(*argument))) {
+      argument = std::move(other);
+    }
+  }
+  return argument ? argument : nearest;
+}
+
+AccessDetail describe(Warp& warp, const AccessSite& site, unsigned lane, std::uint64_t address) {
+  const Place place = find_place(warp, lane, site.space, address);
+  AccessDetail detail{place.space, site.kind, address, site.bytes};
+  if (place.in_window()) {
+    const Window& window =
+        place.space == Space::kShared ? warp.program->shared : warp.program->local;
+    detail.region = {place.start, place.bytes, window.variables[place.variable].label};
+  } else if (auto origin = likely_origin(warp.block->context, address)) {
+    detail.region = {origin->address, origin->bytes, std::move(origin->label)};
+  } else {
+    return detail;
+  }
+  detail.offset = static_cast<std::int64_t>(address - detail.region->address);
+  detail.distance =
+      detail.offset < 0
+          ? detail.offset
+          : std::max<std::int64_t>(detail.offset - static_cast<std::int64_t>(detail.region->bytes), 0);
+  return detail;
+}
+
+void remember(Warp& warp, const Op& op, const AccessSite& site, const Place& place, unsigned lane,
+              std::uint64_t address) {
+  Block& block = *warp.block;
+  // The first two change size or vanish while a kernel runs.
+  if (place.is_stack() || place.kind == MemoryKind::kHeap || block.context.every_access_is_watched) {
+    return;
+  }
+  const bool is_local = place.space == Space::kLocal;
+  if (is_local && site.space != Space::kLocal) return;
+  // A span covers 2 GiB at most, so in a larger allocation it begins shortly before the address.
+  const std::uint64_t offset = address - place.start;
+  const std::uint64_t skipped =
+      offset < kMaxSpanBytes / 2 ? 0 : (offset - kMaxSpanBytes / 2) & ~std::uint64_t{255};
+  Span span{.start = place.start + skipped,
+            .limit = static_cast<std::int32_t>(std::min(place.bytes - skipped, kMaxSpanBytes) -
+                                               site.bytes)};
+  if (span.start % site.bytes != 0) return;  // registered host memory may begin anywhere
+  if (is_local) {
+    span.host = reinterpret_cast<std::byte*>(std::uintptr_t{place.window_offset});
+  } else if (site.kind == AccessKind::kRead || place.in_window() ||
+             !(place.probe || block.context.settings.probe)) {
+    span.host = host_address(warp, lane, place, span.start);
+  }
+  warp.spans[AccessSite::index_of(op)] = span;
+}
+
+// The ways in which a lane can miss, those that a GPU survives first.
+struct Miss {
+  FindingKind kind;
+  bool fatal;
+};
+enum MissIndex : std::uint8_t { kNear, kFreed, kMisaligned, kFar, kNowhere, kMissKinds };
+constexpr std::array<Miss, kMissKinds> kMisses = {{{FindingKind::kOutOfBounds, false},
+                                                   {FindingKind::kUseAfterFree, false},
+                                                   {FindingKind::kMisaligned, true},
+                                                   {FindingKind::kOutOfBounds, true},
+                                                   {FindingKind::kInvalidAddress, true}}};
+
+bool report(Warp& warp, const Op& op, const AccessSite& site, const Addresses& addresses,
+            const std::array<LaneMask, kMissKinds>& missed) {
+  const WarpEvent event(warp, op.site);
+  for (unsigned i = 0; i < kMissKinds; ++i) {
+    if (missed[i] == 0) continue;
+    const unsigned lane = std::countr_zero(missed[i]);
+    const auto locate = [&] { return describe(warp, site, lane, addresses[lane]); };
+    const BadAccess access{kMisses[i].kind, kMisses[i].fatal, missed[i], std::ref(locate)};
+    for (const auto& observer : warp.block->context.observers) observer->on_bad_access(event, access);
+    if (access.fatal) warp.fail(&op, access.kind, access.lanes, "illegal memory access");
+  }
+  if (!warp.block->log->fatal) return true;
+  warp.stop(Warp::State::kFailed, nullptr);
+  return false;
+}
+
+}  // namespace
+
+bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses,
+             Targets& targets) {
+  const AccessSite& site = warp.program->accesses[AccessSite::index_of(op)];
+  Block& block = *warp.block;
+  if (block.context.every_access_is_watched) {
+    const Access access{site.space, site.kind, site.bytes, lanes, addresses};
+    for (const auto& observer : block.context.observers) observer->on_access({warp, op.site}, access);
+  }
+
+  std::array<LaneMask, kMissKinds> missed{};
+  Place place;
+  bool is_new = true;
+  for (const unsigned lane : EachLane{lanes}) {
+    const std::uint64_t address = addresses[lane];
+    const LaneMask bit = 1U << lane;
+    const bool reusable = place.kind != MemoryKind::kRegistered && !place.is_stack();
+    if (!place.holds(address, site.bytes) ? !(reusable && place.is_near(address))
+                                          : place.is_stack()) {
+      place = find_place(warp, lane, site.space, address);
+      is_new = true;
+    }
+    const bool fits = place.holds(address, site.bytes);
+    if (!fits && !place.is_near(address)) {
+      missed[place.exists ? kFar : kNowhere] |= bit;
+    } else if ((address & (site.bytes - 1)) != 0) {
+      missed[kMisaligned] |= bit;
+    } else if (place.freed || !fits) {
+      missed[place.freed ? kFreed : kNear] |= bit;
+    } else {
+      if (std::exchange(is_new, false)) {
+        if (place.space == Space::kLocal) warp.reserve_local(place.window_bytes);
+        if (site.kind != AccessKind::kRead && !place.in_window()) {
+          block.writers.emplace(place.start, op.site);
+        }
+        remember(warp, op, site, place, lane, address);
+      }
+      targets.valid |= bit;
+      if (place.in_window() || !(place.probe || block.context.settings.probe)) {
+        targets.writable |= bit;
+      }
+      if (place.space == Space::kShared) targets.shared |= bit;
+      if (place.space == Space::kLocal) {
+        // Local memory may yet grow and move, so keep the offset until all lanes are seen.
+        targets.local |= bit;
+        targets.host[lane] =
+            reinterpret_cast<std::byte*>(place.window_offset + (address - place.start));
+      } else {
+        targets.host[lane] = host_address(warp, lane, place, address);
+      }
+    }
+  }
+  for (const unsigned lane : EachLane{targets.local}) {
+    targets.host[lane] = warp.local_byte(lane, reinterpret_cast<std::uintptr_t>(targets.host[lane]));
+  }
+  return report(warp, op, site, addresses, missed);
+}
+
+namespace {
+
+template <class Move>
+void each_word(Warp& warp, const Op& op, const Targets& targets, LaneMask lanes, Move move) {
+  const std::uint32_t bytes = warp.program->accesses[AccessSite::index_of(op)].bytes;
+  for (const unsigned lane : EachLane{lanes}) {
+    const std::uint32_t stride = (targets.local >> lane & 1) != 0 ? kLocalWordStride : 4;
+    for (unsigned word = 0; word * 4 < bytes; ++word) {
+      std::uint32_t* value = warp.row<std::uint32_t>(op.slots[word]) + lane;
+      std::byte* host = targets.host[lane] + word * stride;
+      if (bytes >= 4) {
+        move(value, host, 4);
+      } else {
+        move(value, host, bytes);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool load_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses) {
+  Targets targets;
+  if (!resolve(warp, op, lanes, addresses, targets)) return false;
+  std::array<std::byte, 16> fill;
+  fill.fill(std::byte{warp.block->context.settings.fill});
+  for (const unsigned lane : EachLane{lanes & ~targets.valid}) targets.host[lane] = fill.data();
+  each_word(warp, op, targets, lanes, [](std::uint32_t* value, std::byte* host, std::size_t bytes) {
+    *value = 0;
+    std::memcpy(value, host, bytes);
+  });
+  return true;
+}
+
+bool store_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses) {
+  Targets targets;
+  if (!resolve(warp, op, lanes, addresses, targets)) return false;
+  each_word(warp, op, targets, targets.writable,
+            [](std::uint32_t* value, std::byte* host, std::size_t bytes) {
+              std::memcpy(host, value, bytes);
+            });
+  return true;
+}
+
+bool peek(Warp& warp, unsigned lane, std::uint64_t address, std::uint32_t bytes, void* into) {
+  const Place place = find_place(warp, lane, Space::kGeneric, address);
+  if (place.freed || !place.holds(address, bytes)) return false;
+  if (place.space == Space::kLocal) warp.reserve_local(place.window_bytes);
+  for (std::uint32_t i = 0; i < bytes; ++i) {
+    static_cast<std::byte*>(into)[i] = *host_address(warp, lane, place, address + i);
+  }
+  return true;
+}
+
+}  // namespace kvet::vgpu

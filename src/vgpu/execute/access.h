@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "vgpu/execute/warp.h"
+
+// Memory accesses lane by lane, in any space. Every access that a fast path declines comes here.
+namespace kvet::vgpu {
+
+using Addresses = std::array<std::uint64_t, kWarpSize>;
+
+struct Targets {
+  std::array<std::byte*, kWarpSize> host;
+  LaneMask valid = 0;     // the other lanes read the fill pattern and write nothing
+  LaneMask writable = 0;  // a probe's global memory is not
+  LaneMask local = 0;     // see Warp::local_byte
+  LaneMask shared = 0;
+};
+
+// Finds each lane's bytes, tells the observers, and leaves a Span for the op's next run. Returns
+// false, and stops the warp, if the access ends the launch.
+bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses, Targets& targets);
+
+// A load's operands begin with the rows of the words that it reads; a store's, of those it writes.
+bool load_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses);
+bool store_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses);
+
+// Reads for printf and the like, at a generic address. False unless the bytes are valid memory.
+bool peek(Warp& warp, unsigned lane, std::uint64_t address, std::uint32_t bytes, void* into);
+
+}  // namespace kvet::vgpu

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "vgpu/execute/launch_context.h"
+#include "vgpu/execute/log.h"
+#include "vgpu/execute/warp.h"
+
+namespace kvet::vgpu {
+
+// One resident block: its warps, shared memory and barriers. It is used again for later blocks of
+// the launch, and may move between host threads.
+class Block {
+ public:
+  static constexpr unsigned kBarriers = 16;
+
+  enum class Outcome : std::uint8_t {
+    kFinished,
+    kFailed,     // the log holds a fatal finding
+    kPaused,     // it has run a good while; call run() again
+    kNeedsTurn,  // set `has_turn` once no earlier block is running
+    kStalled,    // it has the turn, and seems to wait for another block
+    kAbandoned,  // a probe met a deadlock, which its made-up data may have caused
+  };
+
+  explicit Block(const LaunchContext& context);
+
+  void start(std::uint64_t block_index);
+  Outcome run(Log& into);
+  // A finding about the loop that the block last paused or stalled in.
+  Finding locate_pause(FindingKind kind) const;
+
+  void arrive(const Warp& warp, unsigned expected_warps, std::uint32_t votes);
+  std::uint64_t clock(const Warp& warp) const { return instructions + warp.granted - warp.fuel; }
+
+  const LaunchContext& context;
+  Dim3 id;
+  std::uint64_t index = 0;
+  std::uint64_t instructions = 0;
+  std::uint64_t slept = 0;  // nanoseconds
+  bool has_turn = false;
+  bool has_polled = false;
+  Log* log = nullptr;
+  std::vector<std::byte> shared;
+  std::set<std::pair<std::uint64_t, std::uint32_t>> writers;  // allocation and site
+  alignas(64) std::array<std::uint32_t, kWarpSize> scratch{};  // for use within one op
+
+ private:
+  struct Barrier {
+    std::uint32_t arrived = 0;  // a bit for each warp
+    unsigned arrivals = 0;
+    unsigned expected = 0;  // 0 is every warp
+    std::uint32_t votes = 0;
+    std::uint32_t voters = 0;
+  };
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
+
+  Outcome pause();
+  void run_warp(Warp& warp);
+  void begin_warp(Warp& warp);
+  void end_warp(Warp& warp);
+  void release_if_complete(unsigned barrier_id);
+  Outcome report_deadlock();
+  std::uint32_t bit_of(const Warp& warp) const { return 1U << (&warp - warps_.data()); }
+
+  std::vector<Warp> warps_;  // in the order that they run; the masks below count in that order
+  std::uint32_t live_ = 0;
+  std::uint32_t ready_ = 0;
+  std::uint32_t spinning_ = 0;  // since the block last made progress
+  std::uint32_t need_turn_ = 0;
+  std::uint32_t round_ = 0;  // those yet to run in this round
+  std::uint32_t barriers_in_use_ = 0;
+  std::uint64_t pause_at_ = 0;
+  const Warp* paused_ = nullptr;
+  std::array<Barrier, kBarriers> barriers_;
+  std::vector<Span> spans_;
+  // A warp holds a register file only while it is under way, so that warps that never meet at a
+  // barrier all use the same one, which stays in the cache.
+  std::vector<std::vector<CacheLine>> register_files_;
+  std::vector<std::byte*> free_registers_;
+};
+
+}  // namespace kvet::vgpu

@@ -1,0 +1,65 @@
+#include "vgpu/execute/launch_context.h"
+
+#include <cstring>
+
+#include "vgpu/memory/global_memory.h"
+
+namespace kvet::vgpu {
+
+LaunchContext::LaunchContext(const Kernel& kernel, const Launch& launch, const Settings& settings,
+                             GlobalMemory& memory,
+                             std::span<const std::unique_ptr<Observer>> observers)
+    : kernel(kernel),
+      launch(launch),
+      settings(settings),
+      program(kernel.module->program(kernel, settings.target)),
+      memory(memory),
+      observers(observers),
+      threads(launch.block.volume()),
+      warps((threads + kWarpSize - 1) / kWarpSize),
+      parameter_addresses(kernel.parameters.size()) {
+  for (const auto& observer : observers) every_access_is_watched |= observer->watches_every_access();
+
+  Dim3 id{0, 0, 0};
+  for (unsigned thread = 0; thread < warps * kWarpSize; ++thread) {
+    thread_ids[0][thread] = id.x;
+    thread_ids[1][thread] = id.y;
+    thread_ids[2][thread] = id.z;
+    if (++id.x == launch.block.x) id = {0, id.y + 1, id.z};
+    if (id.y == launch.block.y) id = {0, 0, id.z + 1};
+  }
+
+  for (const std::uint32_t index : program.addressed_parameters) {
+    const Parameter& parameter = kernel.parameters[index];
+    void* copy = memory.allocate(parameter.bytes, MemoryKind::kParameter,
+                                 "kernel parameter " + std::to_string(index));
+    if (copy != nullptr) {
+      std::memcpy(copy, launch.parameters.data() + parameter.offset, parameter.bytes);
+    }
+    out_of_memory |= copy == nullptr;
+    parameter_addresses[index] = reinterpret_cast<std::uint64_t>(copy);
+  }
+  if (launch.cooperative) {
+    constexpr std::uint64_t kWorkspaceBytes = 8;  // cooperative groups' size and barrier words
+    grid_workspace = reinterpret_cast<std::uint64_t>(
+        memory.allocate(kWorkspaceBytes, MemoryKind::kVariable, "the grid's barrier"));
+    out_of_memory |= grid_workspace == 0;
+  }
+}
+
+LaunchContext::~LaunchContext() {
+  for (const std::uint32_t index : program.addressed_parameters) {
+    memory.free(parameter_addresses[index]);
+  }
+  if (grid_workspace != 0) memory.free(grid_workspace);
+}
+
+Dim3 LaunchContext::block_at(std::uint64_t index) const {
+  const Dim3 grid = launch.grid;
+  if (index < grid.x) return {static_cast<std::uint32_t>(index), 0, 0};
+  const std::uint64_t row = index / grid.x;
+  return {static_cast<std::uint32_t>(index % grid.x), static_cast<std::uint32_t>(row % grid.y),
+          static_cast<std::uint32_t>(row / grid.y)};
+}
+
+}  // namespace kvet::vgpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "vgpu/finding.h"
+
+namespace kvet::vgpu {
+
+// What a run of blocks did. Logs are appended in block order, whichever thread made them.
+struct Log {
+  struct Entry {
+    std::uint32_t site = 0;
+    Finding finding;
+  };
+
+  Finding* find(std::uint32_t site, FindingKind kind);
+  void append(Log&& later);  // and leaves it empty
+
+  std::uint64_t instructions = 0;
+  std::uint64_t abandoned_blocks = 0;
+  std::vector<Entry> entries;  // at most kMaxFindings
+  std::optional<Finding> fatal;
+  std::string output;
+};
+
+}  // namespace kvet::vgpu

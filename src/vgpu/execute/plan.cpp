@@ -1,0 +1,59 @@
+#include "vgpu/execute/plan.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+namespace kvet::vgpu {
+namespace {
+
+constexpr unsigned kRandomProbeBlocks = 4;
+constexpr std::uint64_t kProbeBlockInstructions = 4'000'000;
+constexpr std::uint64_t kProbeLaunchInstructions = 20'000'000;
+constexpr std::uint64_t kBatchesWanted = 256;
+constexpr std::uint64_t kMaxBatchWarps = 2048;
+constexpr unsigned kMultiprocessorWarps = 64;
+constexpr unsigned kMultiprocessorBlocks = 32;
+
+// The grid's corners, and a few blocks drawn by the seed.
+std::vector<std::uint64_t> sample_blocks(Dim3 grid, std::uint64_t seed) {
+  std::set<std::uint64_t> blocks;
+  for (const std::uint64_t z : {0U, grid.z - 1}) {
+    for (const std::uint64_t y : {0U, grid.y - 1}) {
+      for (const std::uint64_t x : {0U, grid.x - 1}) blocks.insert((z * grid.y + y) * grid.x + x);
+    }
+  }
+  std::mt19937_64 random(seed);
+  for (unsigned i = 0; i < kRandomProbeBlocks; ++i) blocks.insert(random() % grid.volume());
+  return {blocks.begin(), blocks.end()};
+}
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace
+
+Plan::Plan(const LaunchContext& context) : blocks(context.launch.grid.volume()) {
+  const Settings& settings = context.settings;
+  if (settings.probe) {
+    sample = sample_blocks(context.launch.grid, settings.seed);
+    blocks = sample.size();
+    block_allowance = std::min(kProbeBlockInstructions, kProbeLaunchInstructions / blocks);
+  } else if (!context.program.takes_turns) {
+    batch_size =
+        std::clamp<std::uint64_t>(blocks / kBatchesWanted, 1, kMaxBatchWarps / context.warps);
+  }
+  batches = (blocks + batch_size - 1) / batch_size;
+  resident_blocks = std::uint64_t{std::max(settings.multiprocessors, 1U)} *
+                    std::min(kMultiprocessorBlocks, kMultiprocessorWarps / context.warps);
+  if (batches > 1) {
+    threads = std::min<std::uint64_t>(settings.threads != 0 ? settings.threads : usable_cores(),
+                                      batches);
+  }
+}
+
+}  // namespace kvet::vgpu

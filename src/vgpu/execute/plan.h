@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "vgpu/execute/launch_context.h"
+
+namespace kvet::vgpu {
+
+// Which blocks a launch runs, and in what batches. Results depend on this, so only `threads` may
+// depend on the host.
+struct Plan {
+  explicit Plan(const LaunchContext& context);
+
+  std::uint64_t block(std::uint64_t position) const {
+    return sample.empty() ? position : sample[position];
+  }
+
+  std::vector<std::uint64_t> sample;  // the blocks of a probe, ascending
+  std::uint64_t blocks = 0;
+  std::uint64_t batch_size = 1;
+  std::uint64_t batches = 0;
+  std::uint64_t resident_blocks = 0;  // the most that a GPU could hold at once
+  std::uint64_t block_allowance = ~std::uint64_t{0};  // instructions, before a probe gives up
+  unsigned threads = 1;
+};
+
+}  // namespace kvet::vgpu

@@ -1,0 +1,146 @@
+#include "vgpu/memory/arena.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "support/errors.h"
+
+namespace kvet::vgpu {
+namespace {
+
+constexpr std::uint64_t kCellBytes = std::uint64_t{1} << 30;
+constexpr std::uint64_t kHugePage = 2 << 20;
+constexpr std::uint64_t kLargestArena = std::uint64_t{1} << 46;
+constexpr std::uint64_t kSmallestArena = 16 * Arena::kGap;
+constexpr std::uint32_t kWidestStride = Arena::kGap / kCellBytes;
+// A range this small stays mapped when freed, so that its cell's next use needs no system call.
+constexpr std::uint64_t kKeptBytes = 16 << 10;
+// A cell is not used again until this many others have been freed.
+constexpr std::uint64_t kQuarantine = 512;
+constexpr int kReserved = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void* pointer(std::uint64_t address) { return reinterpret_cast<void*>(address); }
+
+std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
+  return (value + step - 1) / step * step;
+}
+
+std::uint64_t mapped_bytes(std::uint64_t bytes) {
+  static const std::uint64_t page = sysconf(_SC_PAGESIZE);
+  return round_up(std::max(bytes, kKeptBytes), page);
+}
+
+void discard(std::uint64_t address, std::uint64_t bytes) {
+  if (mmap(pointer(address), bytes, PROT_NONE, kReserved | MAP_FIXED, -1, 0) == MAP_FAILED) {
+    madvise(pointer(address), bytes, MADV_DONTNEED);
+    mprotect(pointer(address), bytes, PROT_NONE);
+  }
+}
+
+}  // namespace
+
+Arena::Arena() {
+  for (bytes_ = kLargestArena;; bytes_ /= 2) {
+    if (bytes_ < kSmallestArena) {
+      throw EnvironmentError(
+          "cannot reserve 512 GiB of address space for device memory: lift `ulimit -v`");
+    }
+    reservation_ = mmap(nullptr, bytes_ + kHugePage, PROT_NONE, kReserved, -1, 0);
+    if (reservation_ != MAP_FAILED) break;
+  }
+  base_ = round_up(reinterpret_cast<std::uint64_t>(reservation_), kHugePage);
+  cells_ = (bytes_ - std::max(bytes_ / 8, kSmallestArena / 2)) / kCellBytes;
+  kept_.resize(cells_);
+  for (unsigned level = 0; level < kLevels; ++level) {
+    levels_[level].next_unused = kWidestStride >> level;
+  }
+}
+
+Arena::~Arena() { munmap(reservation_, bytes_ + kHugePage); }
+
+std::uint64_t Arena::map(std::uint64_t bytes, bool writable, std::uint8_t fill) {
+  if (bytes > bytes_) return 0;
+  const bool in_cell = bytes <= kCellBytes / 2;
+  const std::uint64_t address = in_cell ? place_in_cell() : place_in_ring(bytes);
+  if (address == 0) return 0;
+
+  if (in_cell && kept_[cell_of(address)]) {
+    kept_[cell_of(address)] = false;
+    if (writable && bytes <= kKeptBytes) {
+      std::memset(pointer(address), fill, bytes);
+      return address;
+    }
+    discard(address, mapped_bytes(0));
+  }
+  if (mprotect(pointer(address), mapped_bytes(bytes), PROT_READ | (writable ? PROT_WRITE : 0)) != 0) {
+    vacate(address);
+    return 0;
+  }
+  if (writable && bytes >= kHugePage) madvise(pointer(address), mapped_bytes(bytes), MADV_HUGEPAGE);
+  if (writable && fill != 0) std::memset(pointer(address), fill, bytes);
+  return address;
+}
+
+void Arena::unmap(std::uint64_t address, std::uint64_t bytes, bool writable) {
+  if (writable && bytes <= kKeptBytes) {
+    kept_[cell_of(address)] = true;
+  } else {
+    discard(address, mapped_bytes(bytes));
+  }
+  vacate(address);
+}
+
+void Arena::vacate(std::uint64_t address) {
+  if (ring_.erase(address) != 0) return;
+  const std::uint32_t cell = cell_of(address);
+  const unsigned level = kLevels - 1 - std::countr_zero(cell | kWidestStride);
+  levels_[level].freed.push_back({cell, frees_++});
+}
+
+std::uint64_t Arena::place_in_cell() {
+  for (const std::uint64_t quarantine : {kQuarantine, std::uint64_t{0}}) {
+    for (unsigned index = 0; index < kLevels; ++index) {
+      Level& level = levels_[index];
+      if (level.next_unused < cells_) {
+        const std::uint32_t cell = level.next_unused;
+        level.next_unused += index == 0 ? kWidestStride : 2 * (kWidestStride >> index);
+        return address_of_cell(cell);
+      }
+      if (!level.freed.empty() && frees_ - level.freed.front().when > quarantine) {
+        const std::uint32_t cell = level.freed.front().cell;
+        level.freed.pop_front();
+        return address_of_cell(cell);
+      }
+    }
+  }
+  return 0;
+}
+
+std::uint64_t Arena::place_in_ring(std::uint64_t bytes) {
+  const std::uint64_t first = base_ + cells_ * kCellBytes + kGap;
+  for (std::uint64_t start : {std::max(ring_cursor_, first), first}) {
+    for (const auto& [other, other_end] : ring_) {
+      if (start < other_end + kGap && other < start + bytes + kGap) start = other_end + kGap;
+    }
+    const std::uint64_t end = round_up(start + bytes, kHugePage);
+    if (end + kGap <= base_ + bytes_) {
+      ring_[start] = end;
+      ring_cursor_ = end + kGap;
+      return start;
+    }
+  }
+  return 0;
+}
+
+// Staggered, so that an index that is off by a power of two misses the next cell's range too.
+std::uint64_t Arena::address_of_cell(std::uint32_t cell) const {
+  return base_ + cell * kCellBytes + (1 + cell * 37 % 251) * kHugePage;
+}
+
+std::uint32_t Arena::cell_of(std::uint64_t address) const { return (address - base_) / kCellBytes; }
+
+}  // namespace kvet::vgpu

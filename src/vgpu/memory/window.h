@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kvet::vgpu {
+
+// Generic addresses with these upper halves lie in the shared or the local window, or name a
+// function. No host address does.
+inline constexpr std::uint64_t kSharedBase = std::uint64_t{0x7E01} << 48;
+inline constexpr std::uint64_t kLocalBase = std::uint64_t{0x7E02} << 48;
+inline constexpr std::uint64_t kFunctionBase = std::uint64_t{0x7E03} << 48;
+
+inline constexpr std::uint32_t kMaxLocalBytes = 512 << 10;  // for each thread, as on a GPU
+
+// The variables of a block's shared memory, or of a thread's local memory. Their bytes are packed
+// as on a GPU, but their 32-bit addresses lie far apart, so that each has bounds of its own.
+struct Window {
+  static constexpr unsigned kSpacingBits = 22;
+  static constexpr std::size_t kMaxVariables = 1000;
+  // Dynamic shared memory, or the stack. It follows the others, and its size is known only later.
+  static constexpr std::size_t kDynamic = 0;
+
+  struct Variable {
+    std::string label;
+    std::uint32_t offset = 0;
+    std::uint32_t bytes = 0;
+  };
+
+  static std::uint32_t address_of(std::size_t index) { return (index + 1) << kSpacingBits; }
+
+  std::size_t nearest(std::uint32_t address) const {
+    const std::size_t cell = (address + (1U << (kSpacingBits - 1))) >> kSpacingBits;
+    return std::clamp<std::size_t>(cell, 1, variables.size()) - 1;
+  }
+  std::uint32_t static_bytes() const { return variables[kDynamic].offset; }
+
+  std::vector<Variable> variables;
+};
+
+}  // namespace kvet::vgpu

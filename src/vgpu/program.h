@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ptx/module.h"
+#include "vgpu/memory/window.h"
+#include "vgpu/module.h"
+#include "vgpu/op.h"
+
+namespace kvet::vgpu {
+
+// A basic block, assembled twice. When all live lanes run together they write whole rows; when only
+// some do, a row that outlives the segment is written in their lanes alone.
+//
+// Segments are numbered so that a loop's body precedes its exits, a join follows its branches, and
+// a function precedes its callers. Running the lowest number first therefore reconverges a warp.
+struct Segment {
+  std::uint32_t converged = 0;  // indices into Program::ops
+  std::uint32_t diverged = 0;
+  bool only_exits = false;
+};
+
+// What the op that ends a segment keeps in its slots.
+enum EndSlot : std::uint8_t {
+  kCondition,
+  kTaken,  // segment numbers
+  kNotTaken,
+  kTakenOp,  // signed distances in bytes from this op, in converged code
+  kNotTakenOp,
+  kInstructions,  // how many PTX instructions the segment stands for
+  kOwnSegment,
+};
+
+// A load, store or atomic op. Its immediate holds an index into Program::accesses and an offset.
+struct AccessSite {
+  ptx::Space space = ptx::Space::kGlobal;
+  AccessKind kind = AccessKind::kRead;
+  std::uint32_t bytes = 0;
+  std::uint64_t detail = 0;  // for the op's own use
+
+  static std::uint64_t immediate(std::uint32_t index, std::int32_t offset) {
+    return std::uint64_t{index} << 32 | static_cast<std::uint32_t>(offset);
+  }
+  static std::uint32_t index_of(const Op& op) { return op.immediate >> 32; }
+  static std::int64_t offset_of(const Op& op) { return static_cast<std::int32_t>(op.immediate); }
+};
+
+struct Site {
+  const ptx::Function* function = nullptr;
+  std::uint32_t instruction = 0;  // may be one past the end
+};
+
+struct Failure {
+  FindingKind kind = FindingKind::kUnsupported;
+  std::string message;
+};
+
+// The registers of a recursive function, which each call saves.
+struct SavedRegisters {
+  std::vector<Slot> rows32;
+  std::vector<Slot> rows64;
+  std::vector<Slot> predicates;
+};
+
+// A kernel and all that it calls, decoded for one vector target.
+struct Program {
+  std::vector<Op> setup;  // fills the rows that stay the same for a whole launch
+  std::vector<Op> ops;
+  std::vector<Segment> segments;
+  std::uint32_t entry = 0;
+  std::uint32_t register_bytes = 0;
+
+  std::vector<Site> sites;
+  std::vector<AccessSite> accesses;
+  std::vector<Failure> failures;
+  std::vector<SavedRegisters> saved_registers;  // by position in the call graph
+  Window shared;
+  Window local;
+  std::vector<std::uint32_t> addressed_parameters;  // indices into Kernel::parameters
+  bool takes_turns = false;  // blocks may communicate, by atomics for example
+};
+
+std::unique_ptr<Program> decode(const Kernel& kernel, VectorTarget target);
+
+}  // namespace kvet::vgpu

@@ -16,19 +16,25 @@ extern "C" {
 //   probe               check addressing alone: memory is mapped lazily, reads as zero and does not
 //                       count toward memory_limit; global writes, copies and memsets are checked
 //                       and dropped; a launch runs only its first, last and a few other blocks
+//   allocate_after_fault  true at first: memory can be allocated and freed after a kernel's fault,
+//                       which on a GPU fails every later call
 __attribute__((visibility("default"))) const char* kvetConfigure(const char* json);
 
 // All that happened since the last call, valid until the next. Also clears a sticky error.
 //   {"launches": [{"kernel", "grid", "block", "shared_bytes", "count"}],
 //    "warp_instructions": N,
+//    "abandoned_blocks": N,                                           those that a probe gave up on
+//    "writers": [{"address", "kernel", "file", "line"}],              who stored to each allocation
 //    "findings": [{"kind", "message", "fatal", "count",
 //                  "kernel", "file", "line", "block", "thread",       where they are known
 //                  "space", "access", "bytes", "offset", "distance",  for a memory access
 //                  "allocation": {"address", "label", "bytes"}}]}
 // kind: out-of-bounds, misaligned, use-after-free, invalid-address, launch-error, invalid-call,
 //       trap, assert, deadlock, out-of-memory, budget or unsupported.
-// fatal: a real GPU would have stopped the kernel or refused the call.
-// distance: bytes from the allocation's end to the access, or negative, from its start.
+// An "out-of-memory" finding has the request in "bytes", and is fatal only if the GPU is too small
+// as well. An empty grid's has "empty_grid": true. "rebuild": true marks a binary without usable
+// PTX. fatal: a real GPU would have stopped the kernel or refused the call. distance: bytes from
+// the allocation's end to the access, or negative, from its start.
 __attribute__((visibility("default"))) const char* kvetTakeEvents();
 
 // Names the allocation that holds `pointer` in later findings, such as "input x, float32[8, 64]".

@@ -97,6 +97,10 @@ std::unique_ptr<Module> Device::load_module(std::string_view ptx) {
   return std::make_unique<Module>(ptx::parse(ptx), *memory_);
 }
 
+std::unique_ptr<Module> Device::load_module(ptx::Module source) {
+  return std::make_unique<Module>(std::move(source), *memory_);
+}
+
 LaunchResult Device::launch(const Kernel& kernel, const Launch& launch) {
   check_shape(kernel, launch);
   const std::lock_guard lock(launch_mutex_);

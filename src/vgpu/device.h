@@ -45,6 +45,7 @@ class Device {
 
   // Throws ptx::ParseError, or std::bad_alloc if the variables do not fit.
   std::unique_ptr<Module> load_module(std::string_view ptx);
+  std::unique_ptr<Module> load_module(ptx::Module source);
 
   // Runs the kernel to its end. An architecture's limits are the caller's to check; this throws
   // std::invalid_argument only for an empty or impossible shape, or too few parameter bytes.

@@ -1,0 +1,216 @@
+// Launches, and what a program can ask about a kernel.
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "cudart/entry_point.h"
+#include "cudart/launch.h"
+
+namespace kvet::cudart {
+namespace {
+
+constexpr const char* kLaunchName = "A kernel launch";
+constexpr int kNominalRegisters = 32;  // the most that never limits occupancy
+
+enum FunctionAttribute {
+  kMaxDynamicShared = 8,
+  kCarveout = 9,
+  kFirstCluster = 10,
+  kLastCluster = 15
+};
+
+// From <<<...>>>. A stack, since a kernel's arguments may launch kernels.
+thread_local std::vector<LaunchConfig> pending_configurations;
+
+Error launch_now(const LaunchRequest& request) {
+  return enter(kLaunchName, Call::kLaunch, [&](Runtime& runtime) { launch(runtime, request); });
+}
+
+// The attributes not named here are hints to caches and to the scheduler.
+void apply(const LaunchAttribute& attribute, Runtime& runtime, LaunchRequest& request) {
+  const auto& value = attribute.value;
+  switch (attribute.id) {
+    case LaunchAttribute::kCooperative:
+      request.cooperative = value[0] != 0;
+      break;
+    case LaunchAttribute::kClusterDimension:
+      if (value[0] > 1 || value[1] > 1 || value[2] > 1) {
+        refuse_unsupported("kvet does not run clusters of blocks");
+      }
+      break;
+    case LaunchAttribute::kProgrammaticEvent:
+    case LaunchAttribute::kCompletionEvent:
+      runtime.streams.record(Event{value[0] | std::uintptr_t{value[1]} << 32});
+      break;
+    default:
+      break;
+  }
+}
+
+void opt_into_shared(const GpuModel& gpu, Function& function, int bytes) {
+  const std::uint64_t fixed = function.kernel->static_shared_bytes;
+  if (bytes < 0 || bytes + fixed > gpu.max_shared_bytes()) {
+    refuse(Error::kInvalidValue,
+           "{} bytes of dynamic shared memory and {} of static for {} exceed the {} that a block "
+           "on {} can have",
+           bytes, fixed, function.kernel->display_name, gpu.max_shared_bytes(), gpu.arch);
+  }
+  function.opted_shared_bytes = bytes;
+}
+
+int resident_blocks(const GpuModel& gpu, const Function& function, int threads,
+                    std::uint64_t shared_bytes) {
+  if (threads <= 0) refuse(Error::kInvalidValue, "the block size is {}", threads);
+  if (std::cmp_greater(threads, max_block_threads(*function.kernel))) return 0;
+  if (shared_bytes > max_dynamic_shared_bytes(function)) return 0;
+  return gpu.resident_blocks(threads, function.kernel->static_shared_bytes + shared_bytes);
+}
+
+template <typename Body>
+Error with_function(const char* name, const void* host_function, Body&& body) {
+  return enter(name, Call::kUse, [&](Runtime& runtime) {
+    body(runtime.gpu(), runtime.registry.function(host_function));
+  });
+}
+
+}  // namespace
+
+KVET_EXPORT unsigned __cudaPushCallConfiguration(Dim3 grid, Dim3 block, std::size_t shared_bytes,
+                                                 Stream stream) {
+  pending_configurations.push_back({grid, block, shared_bytes, stream});
+  return 0;
+}
+
+KVET_EXPORT Error __cudaPopCallConfiguration(Dim3* grid, Dim3* block, std::size_t* shared_bytes,
+                                             Stream* stream) {
+  if (pending_configurations.empty()) {
+    return enter(kLaunchName, Call::kLaunch, [](Runtime&) {
+      refuse(Error::kMissingConfiguration, "a __global__ function was called without <<<...>>>");
+    });
+  }
+  const LaunchConfig& top = pending_configurations.back();
+  *grid = top.grid;
+  *block = top.block;
+  *shared_bytes = top.shared_bytes;
+  *stream = top.stream;
+  pending_configurations.pop_back();
+  return Error::kSuccess;
+}
+
+// A cudaKernel_t is the host function's address, so every entry point takes either.
+KVET_EXPORT Error cudaGetKernel(const void** kernel, const void* function) {
+  return enter(__func__, Call::kQuery, [&](Runtime& runtime) {
+    if (!runtime.registry.has_function(function)) runtime.registry.function(function);  // refuses
+    required(kernel, "kernelPtr") = function;
+  });
+}
+
+KVET_EXPORT Error __cudaGetKernel(const void** kernel, const void* function) {
+  return cudaGetKernel(kernel, function);
+}
+
+KVET_EXPORT Error cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments,
+                                   std::size_t shared_bytes, Stream stream) {
+  return launch_now({function, grid, block, arguments, shared_bytes, stream});
+}
+
+KVET_EXPORT Error __cudaLaunchKernel(const void* kernel, Dim3 grid, Dim3 block, void** arguments,
+                                     std::size_t shared_bytes, Stream stream) {
+  return launch_now({kernel, grid, block, arguments, shared_bytes, stream});
+}
+
+KVET_EXPORT Error cudaLaunchCooperativeKernel(const void* function, Dim3 grid, Dim3 block,
+                                              void** arguments, std::size_t shared_bytes,
+                                              Stream stream) {
+  return launch_now({function, grid, block, arguments, shared_bytes, stream, true});
+}
+
+KVET_EXPORT Error cudaLaunchKernelExC(const LaunchConfig* configuration, const void* function,
+                                      void** arguments) {
+  return enter(kLaunchName, Call::kLaunch, [&](Runtime& runtime) {
+    const LaunchConfig& config = required(configuration, "config");
+    LaunchRequest request{function,  config.grid,         config.block,
+                          arguments, config.shared_bytes, config.stream};
+    if (config.attribute_count != 0) required(config.attributes, "config->attrs");
+    for (const LaunchAttribute& attribute : std::span(config.attributes, config.attribute_count)) {
+      apply(attribute, runtime, request);
+    }
+    launch(runtime, request);
+  });
+}
+
+KVET_EXPORT Error cudaFuncGetAttributes(FunctionAttributes* attributes, const void* host_function) {
+  return with_function(__func__, host_function, [&](const GpuModel& gpu, Function& function) {
+    const vgpu::Kernel& kernel = *function.kernel;
+    required(attributes, "attr") = {
+        .shared_bytes = kernel.static_shared_bytes,
+        .constant_bytes = constant_bytes(kernel),
+        .local_bytes = kernel.local_bytes,
+        .max_threads_per_block = static_cast<int>(max_block_threads(kernel)),
+        .registers = kNominalRegisters,
+        .ptx_version = static_cast<int>(kernel.module->source().architecture),
+        .binary_version = gpu.capability,
+        .max_dynamic_shared_bytes = static_cast<int>(max_dynamic_shared_bytes(function)),
+        .preferred_carveout = function.carveout};
+  });
+}
+
+KVET_EXPORT Error cudaFuncSetAttribute(const void* host_function, int attribute, int value) {
+  return with_function(__func__, host_function, [&](const GpuModel& gpu, Function& function) {
+    if (attribute == kMaxDynamicShared) {
+      opt_into_shared(gpu, function, value);
+    } else if (attribute == kCarveout && value >= -1 && value <= 100) {
+      function.carveout = value;
+    } else if (attribute >= kFirstCluster && attribute <= kLastCluster) {
+      if (value != 0) refuse_unsupported("kvet does not run clusters of blocks");
+    } else {
+      refuse(Error::kInvalidValue, "attribute {} cannot be {}", attribute, value);
+    }
+  });
+}
+
+KVET_EXPORT Error cudaFuncSetCacheConfig(const void* host_function, int /*hint*/) {
+  return with_function(__func__, host_function, [](const GpuModel&, Function&) {});
+}
+
+KVET_EXPORT Error cudaFuncSetSharedMemConfig(const void* host_function, int /*hint*/) {
+  return with_function(__func__, host_function, [](const GpuModel&, Function&) {});
+}
+
+KVET_EXPORT Error cudaFuncGetName(const char** name, const void* host_function) {
+  return with_function(__func__, host_function, [&](const GpuModel&, Function& function) {
+    required(name, "name") = function.name.c_str();
+  });
+}
+
+KVET_EXPORT Error cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
+                                                                const void* host_function,
+                                                                int threads,
+                                                                std::size_t shared_bytes) {
+  return with_function(__func__, host_function, [&](const GpuModel& gpu, Function& function) {
+    required(blocks, "numBlocks") = resident_blocks(gpu, function, threads, shared_bytes);
+  });
+}
+
+KVET_ALIAS(cudaOccupancyMaxActiveBlocksPerMultiprocessor, WithFlags);  // a hint to the cache
+
+KVET_EXPORT Error cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* bytes,
+                                                            const void* host_function, int blocks,
+                                                            int threads) {
+  return with_function(__func__, host_function, [&](const GpuModel& gpu, Function& function) {
+    if (blocks <= 0 || resident_blocks(gpu, function, threads, 0) < blocks) {
+      refuse(Error::kInvalidValue, "an SM cannot hold {} blocks of {} threads", blocks, threads);
+    }
+    std::uint64_t most = max_dynamic_shared_bytes(function);
+    while (resident_blocks(gpu, function, threads, most) < blocks) --most;
+    required(bytes, "dynamicSmemSize") = most;
+  });
+}
+
+KVET_ALIAS(__cudaLaunchKernel, _ptsz);
+KVET_ALIAS(cudaLaunchCooperativeKernel, _ptsz);
+KVET_ALIAS(cudaLaunchKernel, _ptsz);
+KVET_ALIAS(cudaLaunchKernelExC, _ptsz);
+
+}  // namespace kvet::cudart

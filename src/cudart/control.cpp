@@ -1,0 +1,43 @@
+#include "cudart/control.h"
+
+#include "cudart/entry_point.h"
+#include "cudart/wire.h"
+
+namespace kvet::cudart {
+
+extern "C" const char* kvetConfigure(const char* json) {
+  thread_local std::string reason;
+  Runtime& runtime = Runtime::instance();
+  const std::lock_guard lock(runtime.mutex);
+  try {
+    runtime.configure(changed_settings(runtime.settings(), json == nullptr ? "" : json));
+    return nullptr;
+  } catch (const std::exception& error) {
+    reason = error.what();
+    return reason.c_str();
+  }
+}
+
+extern "C" const char* kvetTakeEvents() {
+  thread_local std::string text;
+  Runtime& runtime = Runtime::instance();
+  const std::lock_guard lock(runtime.mutex);
+  runtime.flush_output();
+  runtime.clear_fault();
+  last_error() = Error::kSuccess;
+  text = json_text(runtime.journal.take());
+  return text.c_str();
+}
+
+extern "C" void kvetLabelAllocation(const void* pointer, const char* label) {
+  if (pointer != nullptr && label != nullptr) Runtime::instance().device.label(pointer, label);
+}
+
+extern "C" void kvetReportUnsupported(const char* what) {
+  Runtime& runtime = Runtime::instance();
+  const std::lock_guard lock(runtime.mutex);
+  runtime.journal.add(
+      Finding{.kind = "unsupported", .message = what == nullptr ? "" : what, .fatal = false});
+}
+
+}  // namespace kvet::cudart

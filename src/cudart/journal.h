@@ -1,0 +1,70 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cudart/finding.h"
+
+namespace kvet::cudart {
+
+struct LaunchShape {
+  std::string kernel;
+  Triple grid;
+  Triple block;
+  std::uint64_t shared_bytes;
+
+  auto operator<=>(const LaunchShape&) const = default;
+};
+
+// A line that stored to an allocation.
+struct Writer {
+  std::uint64_t address;
+  std::string kernel;
+  std::string file;
+  unsigned line;
+
+  auto operator<=>(const Writer&) const = default;
+};
+
+struct Events {
+  struct Launches {
+    LaunchShape shape;
+    std::uint64_t count;
+  };
+  std::vector<Launches> launches;  // all three in order of first occurrence
+  std::vector<Finding> findings;
+  std::vector<Writer> writers;
+  std::uint64_t warp_instructions = 0;
+  std::uint64_t abandoned_blocks = 0;
+};
+
+// Collects events, counting repeats, in bounded memory.
+class Journal {
+ public:
+  static constexpr std::size_t kMaxFindingsOfAKind = 32;
+  static constexpr std::size_t kMaxWriters = 1024;
+  static constexpr std::size_t kMaxLaunchShapes = 4096;  // then a kernel's new ones count as known
+
+  std::function<void(const Finding&)> on_new_finding;
+
+  void add(Finding finding);
+  void add(LaunchShape shape);
+  void add(Writer writer);
+  void abandon(std::uint64_t blocks) { events_.abandoned_blocks += blocks; }
+  void spend(std::uint64_t warp_instructions) { events_.warp_instructions += warp_instructions; }
+
+  std::uint64_t warp_instructions() const { return events_.warp_instructions; }
+  Events take();
+
+ private:
+  Events events_;
+  std::map<LaunchShape, std::size_t> launch_index_;
+  std::set<Writer> known_writers_;
+};
+
+}  // namespace kvet::cudart

@@ -1,0 +1,167 @@
+#include "cudart/runner.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "cudart/program.h"
+#include "cudart/run_protocol.h"
+#include "support/errors.h"
+#include "support/interrupt.h"
+
+namespace kvet::cudart {
+namespace {
+
+constexpr int kPollMilliseconds = 10;
+
+// These talk to the driver themselves.
+constexpr std::array kDriverLibraries{"libcuda.so", "libcublas",   "libcudnn",    "libcufft",
+                                      "libcurand",  "libcusolver", "libcusparse", "libnccl",
+                                      "libnpp",     "libnvjpeg"};
+
+using Environment = std::map<std::string, std::string>;
+
+// The soname of the runtime that the program expects.
+std::string runtime_for(const Program& program) {
+  std::string runtime;
+  for (const std::string& library : program.libraries) {
+    if (library.starts_with("libcudart.so")) runtime = library;
+    const auto names_it = [&](const char* prefix) { return library.starts_with(prefix); };
+    if (std::ranges::any_of(kDriverLibraries, names_it)) {
+      throw EnvironmentError(fmt::format("{} needs {}, and kvet run provides only the CUDA runtime",
+                                         program.path.string(), library));
+    }
+  }
+  if (runtime.empty() && program.has_device_code) {
+    throw InputError(program.path.string() +
+                     " holds the static CUDA runtime: rebuild it with nvcc -cudart shared");
+  }
+  return runtime.empty() ? "libcudart.so.13" : runtime;
+}
+
+// A preloaded library satisfies its soname, whatever RPATH the program has.
+std::string preload_list(const RunRequest& request, const Program& program,
+                         const fs::path& scratch) {
+  const std::string runtime = runtime_for(program);
+  fs::path folder = request.library_folder;
+  if (!fs::exists(folder / "run" / runtime)) {
+    throw EnvironmentError(fmt::format("{} needs {}, and kvet has the runtimes of CUDA 12 and 13",
+                                       program.path.string(), runtime));
+  }
+  // LD_PRELOAD has no way to quote its separators.
+  if (folder.string().find_first_of(" :") != std::string::npos) {
+    fs::create_directory_symlink(folder, scratch / "lib");
+    folder = scratch / "lib";
+  }
+  const auto others = environment_variable("LD_PRELOAD");
+  return (others ? *others + ":" : "") + (folder / "run" / runtime).string();
+}
+
+// Unlike Process, it stays in our process group with our input, as an interactive program must.
+class Child {
+ public:
+  Child(const fs::path& program, const RunRequest& request, const Environment& environment) {
+    Pipe failure;
+    id_ = fork();
+    if (id_ < 0) throw_errno("cannot start " + program.string());
+    if (id_ == 0) {
+      execute(program, request, environment);
+      const int cause = errno;
+      _exit(write(failure.write_end.get(), &cause, sizeof cause) > 0 ? 0 : 1);
+    }
+    failure.write_end.close();
+    int cause = 0;
+    if (read(failure.read_end.get(), &cause, sizeof cause) > 0) {
+      waitpid(id_, nullptr, 0);
+      throw InputError(fmt::format("cannot run {}: {}", program.string(), std::strerror(cause)));
+    }
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (id_ < 0) return;
+    kill(id_, SIGKILL);
+    waitpid(id_, nullptr, 0);
+  }
+
+  std::optional<ExitStatus> try_wait() {
+    int status = 0;
+    const pid_t ended = waitpid(id_, &status, WNOHANG);
+    if (ended == 0) return std::nullopt;
+    id_ = -1;
+    if (ended < 0) throw_errno("cannot wait for the program");
+    return WIFSIGNALED(status) ? ExitStatus{.signal = WTERMSIG(status)}
+                               : ExitStatus{.code = WEXITSTATUS(status)};
+  }
+
+ private:
+  // `kvet run` has one thread, so the child may allocate before it executes.
+  static void execute(const fs::path& program, const RunRequest& request,
+                      const Environment& environment) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::signal(SIGPIPE, SIG_DFL);
+    if (request.output_to_stderr) dup2(STDERR_FILENO, STDOUT_FILENO);
+    for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
+    std::vector<std::string> arguments = request.arguments;
+    std::vector<char*> pointers(arguments.size() + 1);
+    std::ranges::transform(arguments, pointers.begin(), [](auto& text) { return text.data(); });
+    execv(program.c_str(), pointers.data());
+  }
+
+  pid_t id_ = -1;
+};
+
+// Follows a growing file of JSON lines.
+class ReportReader {
+ public:
+  explicit ReportReader(const fs::path& path) : file_(path) {}
+
+  void deliver(const std::function<void(const nlohmann::json&)>& receive) {
+    for (std::string part; std::getline(file_, part);) {
+      line_ += part;
+      if (file_.eof()) break;  // the rest of this line is still to come
+      const auto record = nlohmann::json::parse(std::exchange(line_, {}), nullptr, false);
+      if (record.is_object()) receive(record);
+    }
+    file_.clear();
+  }
+
+ private:
+  std::ifstream file_;
+  std::string line_;
+};
+
+}  // namespace
+
+ExitStatus run_program(const RunRequest& request) {
+  const Program program = inspect_program(request.arguments.at(0));
+  const TemporaryFolder scratch;
+  const fs::path report = scratch.path() / "report.jsonl";
+  write_file(report, "");
+  Child child(program.path, request,
+              {{"LD_PRELOAD", preload_list(request, program, scratch.path())},
+               {kSettingsVariable, request.settings},
+               {kReportVariable, report}});
+
+  ReportReader reader(report);
+  while (true) {
+    const std::optional<ExitStatus> status = child.try_wait();
+    reader.deliver(request.on_report);
+    throw_if_interrupted();
+    if (status) return *status;
+    poll(nullptr, 0, kPollMilliseconds);
+  }
+}
+
+}  // namespace kvet::cudart

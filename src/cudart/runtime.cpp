@@ -1,0 +1,123 @@
+#include "cudart/runtime.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "cudart/run_report.h"
+#include "observers/memory_checker.h"
+
+namespace kvet::cudart {
+namespace {
+
+constexpr int kExitGap = 3;
+
+std::uint64_t default_memory_limit() {
+  return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE) / 4 * 3;
+}
+
+[[noreturn]] void refuse_allocation(std::uint64_t bytes, bool fatal, const std::string& reason) {
+  throw Refusal(Error::kMemoryAllocation,
+                {.kind = "out-of-memory",
+                 .message = fmt::format("it asks for {} bytes, {}", bytes, reason),
+                 .fatal = fatal,
+                 .bytes = bytes});
+}
+
+}  // namespace
+
+Runtime& Runtime::instance() {
+  static Runtime* const runtime = [] {
+    try {
+      return new Runtime;
+    } catch (const std::exception& error) {  // a bad environment, with no caller to tell
+      std::fprintf(stderr, "kvet: cannot start the virtual GPU: %s\n", error.what());
+      std::_Exit(kExitGap);
+    }
+  }();
+  return *runtime;
+}
+
+Runtime::Runtime() {
+  device.add_observer(observers::make_memory_checker());
+  configure({.device = {.memory_limit = default_memory_limit()}});
+  connect_to_kvet_run(*this);
+}
+
+void Runtime::configure(const Settings& settings) {
+  settings_ = settings;
+  settings_.device.multiprocessors = gpu().sms;
+  settings_.device.heap_bytes = preferences.limits[Preferences::kHeapLimit];
+  device.configure(settings_.device);
+  registry.set_capability(gpu().capability);
+}
+
+std::uint64_t Runtime::budget_left() const {
+  const std::uint64_t budget = settings_.instruction_budget;
+  if (budget == 0) return 0;
+  return budget - std::min(journal.warp_instructions(), budget - 1);
+}
+
+void* Runtime::allocate(std::uint64_t bytes, vgpu::MemoryKind kind) {
+  if (bytes == 0) return nullptr;
+  if (kind == vgpu::MemoryKind::kDevice && bytes > gpu().memory_bytes()) {
+    refuse_allocation(bytes, true,
+                      fmt::format("and the {} has {} GiB", gpu().card, gpu().memory_gib));
+  }
+  void* pointer = device.allocate(bytes, kind);
+  if (pointer == nullptr) {
+    refuse_allocation(bytes, false,
+                      fmt::format("with {} in use, and kvet's limit here is {}",
+                                  device.live_bytes(), settings_.device.memory_limit));
+  }
+  allocations_.insert(pointer);
+  return pointer;
+}
+
+void Runtime::register_host(void* pointer, std::uint64_t bytes) {
+  if (!device.register_host(pointer, bytes)) {
+    refuse(Error::kHostMemoryAlreadyRegistered,
+           "the {} bytes at {} overlap memory that the device can already use", bytes, pointer);
+  }
+  allocations_.insert(pointer);
+}
+
+void Runtime::release(void* pointer) {
+  device.free(pointer);
+  allocations_.erase(pointer);
+}
+
+void Runtime::halt(Error fault) {
+  if (!halted()) fault_ = fault;
+}
+
+void Runtime::clear_fault() {
+  fault_ = Error::kSuccess;
+  fault_seen_ = false;
+}
+
+void Runtime::flush_output() {
+  if (output_.empty()) return;
+  std::fwrite(output_.data(), 1, output_.size(), stdout);
+  std::fflush(stdout);
+  output_.clear();
+}
+
+void Runtime::synchronize() {
+  flush_output();
+  fault_seen_ = halted();
+}
+
+void Runtime::reset() {
+  flush_output();
+  for (void* pointer : std::exchange(allocations_, {})) device.free(pointer);
+  streams.destroy_all();
+  registry.unload_all();
+  preferences = {};
+  configure(settings_);
+  clear_fault();
+}
+
+}  // namespace kvet::cudart

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cudart/gpu_model.h"
+#include "vgpu/launch.h"
+
+namespace kvet::cudart {
+
+// control.h says what these mean.
+struct Settings {
+  const GpuModel* gpu = &gpu_model("sm_90");
+  vgpu::Settings device;
+  std::uint64_t instruction_budget = 0;
+  bool allocate_after_fault = true;
+};
+
+}  // namespace kvet::cudart

@@ -1,0 +1,118 @@
+#include "cudart/wire.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include <nlohmann/json.hpp>
+
+#include "support/errors.h"
+
+namespace kvet::cudart {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::uint64_t kMaxThreads = 1024;
+
+// Labels and file names may hold any bytes.
+std::string dump(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::uint64_t number(const std::string& key, const json& value,
+                     std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
+  if (value.is_number_unsigned() && value.get<std::uint64_t>() <= most) return value;
+  throw InputError(fmt::format("{} must be a whole number from 0 to {}, not {}", key, most,
+                               value.is_structured() ? value.type_name() : dump(value)));
+}
+
+bool truth(const std::string& key, const json& value) {
+  if (value.is_boolean()) return value;
+  throw InputError(fmt::format("{} must be true or false, not a {}", key, value.type_name()));
+}
+
+void change(Settings& settings, const std::string& key, const json& value) {
+  if (key == "arch") {
+    settings.gpu = &gpu_model(value.is_string() ? value.get<std::string>() : value.type_name());
+  } else if (key == "seed") {
+    settings.device.seed = number(key, value);
+  } else if (key == "threads") {
+    settings.device.threads = number(key, value, kMaxThreads);
+  } else if (key == "fill") {
+    settings.device.fill = number(key, value, std::numeric_limits<std::uint8_t>::max());
+  } else if (key == "memory_limit") {
+    settings.device.memory_limit = number(key, value);
+  } else if (key == "instruction_budget") {
+    settings.instruction_budget = number(key, value);
+  } else if (key == "probe") {
+    settings.device.probe = truth(key, value);
+  } else if (key == "allocate_after_fault") {
+    settings.allocate_after_fault = truth(key, value);
+  } else {
+    throw InputError("unknown setting " + key);
+  }
+}
+
+json json_of(const Finding& finding) {
+  json result{{"kind", finding.kind},
+              {"message", finding.message},
+              {"fatal", finding.fatal},
+              {"count", finding.count}};
+  if (!finding.kernel.empty()) result["kernel"] = finding.kernel;
+  if (!finding.file.empty()) {
+    result["file"] = finding.file;
+    result["line"] = finding.line;
+  }
+  if (finding.position) {
+    result["block"] = finding.position->block;
+    result["thread"] = finding.position->thread;
+  }
+  if (!finding.space.empty()) result["space"] = finding.space;
+  if (!finding.access.empty()) result["access"] = finding.access;
+  if (finding.bytes) result["bytes"] = *finding.bytes;
+  if (finding.offset) result["offset"] = *finding.offset;
+  if (finding.distance) result["distance"] = *finding.distance;
+  if (const auto& allocation = finding.allocation) {
+    result["allocation"] = {{"address", allocation->address},
+                            {"label", allocation->label},
+                            {"bytes", allocation->bytes}};
+  }
+  if (finding.empty_grid) result["empty_grid"] = true;
+  if (finding.rebuild) result["rebuild"] = true;
+  return result;
+}
+
+}  // namespace
+
+Settings changed_settings(Settings settings, std::string_view text) {
+  const json changes = json::parse(text, nullptr, false);
+  if (!changes.is_object()) throw InputError("the settings must be a JSON object");
+  for (const auto& item : changes.items()) change(settings, item.key(), item.value());
+  return settings;
+}
+
+std::string json_text(const Finding& finding) { return dump(json_of(finding)); }
+
+std::string json_text(const Events& events) {
+  json result{{"launches", json::array()},
+              {"warp_instructions", events.warp_instructions},
+              {"abandoned_blocks", events.abandoned_blocks},
+              {"writers", json::array()},
+              {"findings", json::array()}};
+  for (const auto& [shape, count] : events.launches) {
+    result["launches"].push_back({{"kernel", shape.kernel},
+                                  {"grid", shape.grid},
+                                  {"block", shape.block},
+                                  {"shared_bytes", shape.shared_bytes},
+                                  {"count", count}});
+  }
+  for (const auto& [address, kernel, file, line] : events.writers) {
+    result["writers"].push_back(
+        {{"address", address}, {"kernel", kernel}, {"file", file}, {"line", line}});
+  }
+  for (const Finding& finding : events.findings) result["findings"].push_back(json_of(finding));
+  return dump(result);
+}
+
+}  // namespace kvet::cudart

@@ -5,7 +5,7 @@
 
 namespace kvet::cudart {
 
-extern "C" const char* kvetConfigure(const char* json) {
+KVET_EXPORT const char* kvetConfigure(const char* json) {
   thread_local std::string reason;
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
@@ -18,7 +18,7 @@ extern "C" const char* kvetConfigure(const char* json) {
   }
 }
 
-extern "C" const char* kvetTakeEvents() {
+KVET_EXPORT const char* kvetTakeEvents() {
   thread_local std::string text;
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
@@ -29,11 +29,11 @@ extern "C" const char* kvetTakeEvents() {
   return text.c_str();
 }
 
-extern "C" void kvetLabelAllocation(const void* pointer, const char* label) {
+KVET_EXPORT void kvetLabelAllocation(const void* pointer, const char* label) {
   if (pointer != nullptr && label != nullptr) Runtime::instance().device.label(pointer, label);
 }
 
-extern "C" void kvetReportUnsupported(const char* what) {
+KVET_EXPORT void kvetReportUnsupported(const char* what) {
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
   runtime.journal.add(

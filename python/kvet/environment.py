@@ -7,6 +7,7 @@ import importlib.util
 import json
 import os
 import re
+import subprocess
 import sys
 import sysconfig
 
@@ -41,8 +42,16 @@ def torch_headers(torch: str) -> str:
     return next((p for p in [own, *shared] if os.path.exists(f"{p}/ATen/ATen.h")), own)
 
 
-def describe() -> dict[str, str | list[str]]:
-    torch = next(iter(package_folders("torch")), "")
+def compile_bytecode(torch: str) -> None:
+    """Some installers leave no bytecode, and a sandbox can write none: each import would be slow."""
+    bytecode = importlib.util.cache_from_source(os.path.join(torch, "__init__.py"))
+    if not os.path.exists(bytecode) and os.access(torch, os.W_OK):
+        variables = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+        command = [sys.executable, "-P", "-c", "import torch, numpy"]
+        subprocess.run(command, env=variables, capture_output=True, check=False)
+
+
+def describe(torch: str) -> dict[str, str | list[str]]:
     version_file = os.path.join(torch, "version.py")
     standard = search(r"'-fPIC', '-std=(c\+\+\d+)'", os.path.join(torch, "utils/cpp_extension.py"))
     include = sysconfig.get_path("include", scheme="posix_prefix")
@@ -61,4 +70,6 @@ def describe() -> dict[str, str | list[str]]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(describe()))
+    torch_folder = next(iter(package_folders("torch")), "")
+    compile_bytecode(torch_folder)
+    print(json.dumps(describe(torch_folder)))

@@ -140,11 +140,12 @@ bool was_cut_short(const CommandResult& result) {
   if (result.timed_out || result.status.signal != 0 || (code > 128 && code < 255)) return true;
   return std::ranges::any_of(split(result.output, '\n'), [](std::string_view line) {
     return !is_indented(line) &&
-           contains_any(line, {"died due to signal", "signal terminated program", "failed due to signal",
-                               "terminated with signal", "internal compiler error", "internal error",
-                               "out of memory", "memory exhausted", "Cannot allocate memory",
-                               "No space left on device", "Disk quota exceeded",
-                               "Resource temporarily unavailable", "PLEASE submit a bug report"});
+           contains_any(line,
+                        {"died due to signal", "signal terminated program", "failed due to signal",
+                         "terminated with signal", "internal compiler error", "internal error",
+                         "out of memory", "memory exhausted", "Cannot allocate memory",
+                         "No space left on device", "Disk quota exceeded",
+                         "Resource temporarily unavailable", "PLEASE submit a bug report"});
   });
 }
 

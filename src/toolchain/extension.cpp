@@ -32,7 +32,8 @@ Words strings(const json& arguments, const char* name) {
   const json& value = argument(arguments, name);
   if (value.is_null()) return {};
   if (value.is_string()) return {value.get<std::string>()};
-  if (!value.is_array() || !std::all_of(value.begin(), value.end(), std::mem_fn(&json::is_string))) {
+  if (!value.is_array() ||
+      !std::all_of(value.begin(), value.end(), std::mem_fn(&json::is_string))) {
     reject(fmt::format("load_inline: {} must be a string or a list of strings", name));
   }
   return value.get<Words>();
@@ -121,7 +122,8 @@ Words bindings(const json& arguments) {
                   : "PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {"};
   const bool wrapped = is_true(arguments, "with_pytorch_error_handling", true);
   for (const auto& [name, docstring] : docstrings(arguments)) {
-    const std::string callee = wrapped ? fmt::format("torch::wrap_pybind_function({})", name) : name;
+    const std::string callee =
+        wrapped ? fmt::format("torch::wrap_pybind_function({})", name) : name;
     lines.push_back(fmt::format(R"(m.def("{}", {}, "{}");)", name, callee, docstring));
   }
   lines.emplace_back("}");

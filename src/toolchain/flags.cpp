@@ -22,12 +22,40 @@ bool is_one_letter_option(std::string_view flag) {
 }
 
 bool takes_next_word(std::string_view name) {
-  return is_any_of(
-      name, {"D", "U", "I", "L", "l", "O", "t", "isystem", "include", "std", "arch", "code",
-             "gencode", "gpu-architecture", "gpu-code", "generate-code", "Xcompiler",
-             "compiler-options", "Xptxas", "ptxas-options", "Xcudafe", "Xfatbin", "maxrregcount",
-             "threads", "ftz", "prec-div", "prec-sqrt", "fmad", "ccbin", "compiler-bindir",
-             "diag-suppress", "define-macro", "undefine-macro", "include-path"});
+  return is_any_of(name, {"D",
+                          "U",
+                          "I",
+                          "L",
+                          "l",
+                          "O",
+                          "t",
+                          "isystem",
+                          "include",
+                          "std",
+                          "arch",
+                          "code",
+                          "gencode",
+                          "gpu-architecture",
+                          "gpu-code",
+                          "generate-code",
+                          "Xcompiler",
+                          "compiler-options",
+                          "Xptxas",
+                          "ptxas-options",
+                          "Xcudafe",
+                          "Xfatbin",
+                          "maxrregcount",
+                          "threads",
+                          "ftz",
+                          "prec-div",
+                          "prec-sqrt",
+                          "fmad",
+                          "ccbin",
+                          "compiler-bindir",
+                          "diag-suppress",
+                          "define-macro",
+                          "undefine-macro",
+                          "include-path"});
 }
 
 std::vector<Option> options_in(const Words& flags) {
@@ -53,7 +81,8 @@ std::vector<Option> options_in(const Words& flags) {
 
 bool steers_headers(std::string_view macro) {
   return macro != "_USE_MATH_DEFINES" &&
-         starts_with_any(macro, {"_", "NDEBUG", "CUDA_", "TORCH_", "C10_", "AT_", "PYBIND11_", "Py_"});
+         starts_with_any(macro,
+                         {"_", "NDEBUG", "CUDA_", "TORCH_", "C10_", "AT_", "PYBIND11_", "Py_"});
 }
 
 // The options that g++ and nvcc share. Returns whether this is one.
@@ -77,11 +106,33 @@ bool translate_common(const Option& option, UnitFlags& unit) {
 // These change neither what compiles nor what host code may compute.
 bool is_idle_for_gcc(std::string_view flag) {
   return starts_with_any(flag, {"-Wno-", "-march=", "-mtune=", "-fvisibility"}) ||
-         is_any_of(flag, {"-O", "-O0", "-O1", "-O2", "-O3", "-Os", "-Ofast", "-g", "-g0", "-w",
-                          "-Wall", "-Wextra", "-fPIC", "-fpic", "-pthread", "-fopenmp", "-m64",
-                          "-ffast-math", "-funroll-loops", "-finline-functions", "-ftree-vectorize",
-                          "-fomit-frame-pointer", "-fno-strict-aliasing", "-fno-math-errno",
-                          "-mavx", "-mavx2", "-mfma"});
+         is_any_of(flag, {"-O",
+                          "-O0",
+                          "-O1",
+                          "-O2",
+                          "-O3",
+                          "-Os",
+                          "-Ofast",
+                          "-g",
+                          "-g0",
+                          "-w",
+                          "-Wall",
+                          "-Wextra",
+                          "-fPIC",
+                          "-fpic",
+                          "-pthread",
+                          "-fopenmp",
+                          "-m64",
+                          "-ffast-math",
+                          "-funroll-loops",
+                          "-finline-functions",
+                          "-ftree-vectorize",
+                          "-fomit-frame-pointer",
+                          "-fno-strict-aliasing",
+                          "-fno-math-errno",
+                          "-mavx",
+                          "-mavx2",
+                          "-mfma"});
 }
 
 bool is_idle_for_ptxas(std::string_view flag) {
@@ -102,10 +153,11 @@ bool is_idle_for_nvcc(const Option& option) {
     return !value.empty() && value.find_first_not_of("0123456789,") == std::string::npos;
   }
   if (name == "fmad") return value == "true";
-  return is_any_of(name, {"g", "debug", "w", "disable-warnings", "lineinfo", "generate-line-info",
-                          "expt-relaxed-constexpr", "restrict", "m64", "res-usage",
-                          "resource-usage", "extra-device-vectorization", "allow-unsupported-compiler",
-                          "Wno-deprecated-gpu-targets", "Wno-deprecated-declarations"});
+  return is_any_of(name,
+                   {"g", "debug", "w", "disable-warnings", "lineinfo", "generate-line-info",
+                    "expt-relaxed-constexpr", "restrict", "m64", "res-usage", "resource-usage",
+                    "extra-device-vectorization", "allow-unsupported-compiler",
+                    "Wno-deprecated-gpu-targets", "Wno-deprecated-declarations"});
 }
 
 bool translate_device_option(const Option& option, CudaFlags& unit) {
@@ -128,7 +180,8 @@ bool translate_device_option(const Option& option, CudaFlags& unit) {
   return true;
 }
 
-// "90a" from "-arch=sm_90a" or "-gencode=arch=compute_90a,code=sm_90a". Nothing if nvcc would refuse it.
+// "90a" from "-arch=sm_90a" or "-gencode=arch=compute_90a,code=sm_90a". Nothing if nvcc would
+// refuse it.
 std::optional<std::string> architecture_in(const Option& option, const std::string& gpu,
                                            int cuda_version) {
   std::string_view value = option.value;

@@ -10,11 +10,28 @@ namespace {
 // Headers that a machine set up for CUDA work may well have.
 bool is_library_header(std::string_view header) {
   return starts_with_any(header, {"cutlass/", "cute/", "nvtx3/", "cudnn_"}) ||
-         is_any_of(header, {"cublas.h", "cublas_v2.h", "cublas_api.h", "cublasLt.h", "cublasXt.h",
-                            "cudnn.h", "cufft.h", "cufftXt.h", "curand.h", "curand_kernel.h",
-                            "cusolverDn.h", "cusolverSp.h", "cusolver_common.h", "cusparse.h",
-                            "cusparse_v2.h", "cusparseLt.h", "nccl.h", "nvrtc.h", "nvToolsExt.h",
-                            "cuda_profiler_api.h", "cub/cub.cuh", "ATen/cuda/CUDAConfig.h"});
+         is_any_of(header, {"cublas.h",
+                            "cublas_v2.h",
+                            "cublas_api.h",
+                            "cublasLt.h",
+                            "cublasXt.h",
+                            "cudnn.h",
+                            "cufft.h",
+                            "cufftXt.h",
+                            "curand.h",
+                            "curand_kernel.h",
+                            "cusolverDn.h",
+                            "cusolverSp.h",
+                            "cusolver_common.h",
+                            "cusparse.h",
+                            "cusparse_v2.h",
+                            "cusparseLt.h",
+                            "nccl.h",
+                            "nvrtc.h",
+                            "nvToolsExt.h",
+                            "cuda_profiler_api.h",
+                            "cub/cub.cuh",
+                            "ATen/cuda/CUDAConfig.h"});
 }
 
 bool is_torch_cuda_header(std::string_view path) {
@@ -50,8 +67,9 @@ bool declares(std::string_view header, std::string_view name) {
 
 // Whether PyTorch's CUDA headers declare a name that kvet's stand-ins for them leave out.
 bool is_left_out(const Job& job, std::string_view name) {
-  const bool uses_stand_ins = std::ranges::any_of(
-      job.extension.sources(), [](const auto& source) { return is_torch_cuda_header(source.text); });
+  const bool uses_stand_ins = std::ranges::any_of(job.extension.sources(), [](const auto& source) {
+    return is_torch_cuda_header(source.text);
+  });
   if (name.empty() || !uses_stand_ins) return false;
   if (starts_with_any(name, {"cusparse", "cusolver", "CUSPARSE_", "CUSOLVER_"})) return true;
   const fs::path ours = job.context.headers("include");
@@ -81,7 +99,8 @@ void refuse_if_gap(const Job& job, const Errors& errors) {
     return;
   }
   if (contains(first.message, "unsupported GNU version")) {
-    refuse({}, fmt::format("nvcc {} with g++ {}", job.context.cuda.release(), job.context.gcc.version));
+    refuse({},
+           fmt::format("nvcc {} with g++ {}", job.context.cuda.release(), job.context.gcc.version));
   }
   if (first.message.starts_with('/') && is_torch_cuda_header(before(first.message, ": "))) {
     refuse(first, "a part of PyTorch's CUDA headers: " + first.message);

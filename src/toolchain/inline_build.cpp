@@ -40,7 +40,8 @@ Outcome decode(std::string_view text) {
 
 void stamp_headers_in(const fs::path& folder, Words& stamps) {
   std::error_code error;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
+                                         error);
   for (std::size_t seen = 0; !error && entry != end(entry); entry.increment(error)) {
     if (++seen > kMostHeadersStamped) {
       unsupported(fmt::format("the include folder {}, of more than {} files", folder.string(),
@@ -50,7 +51,8 @@ void stamp_headers_in(const fs::path& folder, Words& stamps) {
   }
 }
 
-Cache::Key key_of(const Context& context, const Extension& extension, const Words& include_folders) {
+Cache::Key key_of(const Context& context, const Extension& extension,
+                  const Words& include_folders) {
   const Clang* clang = context.clang();
   Cache::Key key{"extension",
                  {kRecipe, context.identity(), context.options.arch,
@@ -59,7 +61,8 @@ Cache::Key key_of(const Context& context, const Extension& extension, const Word
                   fmt::format("{} {}", extension.implicit_headers, extension.python_module),
                   digest_of(extension.host_flags), digest_of(extension.cuda_flags),
                   digest_of(extension.link_flags)}};
-  for (const SourceFile& source : extension.sources()) append(key.inputs, {source.name, source.text});
+  for (const SourceFile& source : extension.sources())
+    append(key.inputs, {source.name, source.text});
   for (const fs::path folder : include_folders) {
     if (folder.is_absolute()) stamp_headers_in(folder, key.inputs);
   }
@@ -146,13 +149,15 @@ void build_into(Build& build, const Context& context, const Extension& extension
     context.report("compiling " + extension.name);
     fs::create_directory(workspace.path() / extension.name);
     for (const SourceFile& source : build.sources) workspace.write(source.name, source.text);
-    const Outcome outcome = compile_and_link({context, extension, host_flags, cuda_flags, workspace});
+    const Outcome outcome =
+        compile_and_link({context, extension, host_flags, cuda_flags, workspace});
     workspace.write(kOutcome, encode(outcome));
     if (!outcome.errors.empty()) return {kOutcome};
     if (!extension.cuda) return {kOutcome, kLibrary};
     return {kOutcome, kLibrary, kPtx};
   };
-  const Cache::Entry entry = context.cache.obtain(key_of(context, extension, include_folders), make);
+  const Cache::Entry entry =
+      context.cache.obtain(key_of(context, extension, include_folders), make);
 
   Outcome outcome = decode(read_file(entry.folder / kOutcome));
   build.cached = !entry.fresh;

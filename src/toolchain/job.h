@@ -12,6 +12,7 @@
 namespace kvet::toolchain {
 
 inline constexpr const char* kMainObject = "main.o";
+inline constexpr const char* kPreludeObject = "prelude.o";  // goes with a main.o from Clang
 inline constexpr const char* kCudaObject = "cuda.o";
 inline constexpr const char* kPtx = "kernels.ptx";
 inline constexpr const char* kLibrary = "extension.so";
@@ -30,8 +31,6 @@ using Errors = std::vector<Diagnostic>;
 // clang_compiler.cpp. A failure here proves nothing about the solution.
 Errors compile_main_with_clang(const Job& job);
 Errors compile_cuda_with_clang(const Job& job);
-// Builds the precompiled headers that solutions with ordinary flags use.
-void precompile_headers(const Context& context);
 
 // real_compiler.cpp
 Errors compile_main_with_gcc(const Job& job);

@@ -23,8 +23,10 @@ __attribute__((visibility("hidden"))) void** __wrap___cudaRegisterFatBinary(void
 std::string glue_for(const Extension& extension) {
   std::string glue = extension.cuda ? kRegisterPtx : "";
   if (extension.python_module) {
-    glue += fmt::format("void PyInit_{0}(void);\nvoid (*kvet_entry)(void) = PyInit_{0};\n",
-                        extension.name);
+    glue += fmt::format(
+        "void PyInit_{0}(void);\n"
+        "__attribute__((used, retain)) void (*kvet_entry)(void) = PyInit_{0};\n",
+        extension.name);
   }
   return glue;
 }
@@ -56,9 +58,10 @@ bool is_plain_function(std::string_view symbol) {
 
 Diagnostic describe_undefined(const Extension& extension, const std::string& symbol) {
   if (symbol.starts_with("PyInit_")) {
-    return {.message = fmt::format("the sources define no Python module named {}: pass `functions`, "
-                                   "or use PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)",
-                                   extension.name)};
+    return {.message =
+                fmt::format("the sources define no Python module named {}: pass `functions`, "
+                            "or use PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)",
+                            extension.name)};
   }
   Diagnostic error{.message = fmt::format("undefined symbol {}: nothing with exactly this "
                                           "signature is defined, so the import would fail",
@@ -101,7 +104,8 @@ LinkOutcome judge_failure(const CommandResult& result) {
   }
   const bool is_solutions_fault =
       !errors.empty() && contains_any(errors.front().message, {"duplicate symbol", "unrecognized"});
-  if (!is_solutions_fault || was_cut_short(result)) throw_tool_failure("link the extension", result);
+  if (!is_solutions_fault || was_cut_short(result))
+    throw_tool_failure("link the extension", result);
   return {std::move(errors)};
 }
 
@@ -119,12 +123,15 @@ Words link_command(const Context& context, const Words& inputs, const std::strin
 LinkOutcome link_extension(const Job& job) {
   job.workspace.write("glue.c", glue_for(job.extension));
   Words inputs{"-x", "c", "glue.c", "-x", "none", kMainObject};
+  if (job.workspace.has_file(kPreludeObject)) inputs.emplace_back(kPreludeObject);
   if (job.extension.cuda) append(inputs, {kCudaObject, "-Wl,--wrap=__cudaRegisterFatBinary"});
   append(inputs, translate_link_flags(job.extension.link_flags));
   Words command = link_command(job.context, inputs, kLibrary);
-  // Our inline c10::cuda functions must win over those in PyTorch's CUDA libraries.
-  append(command, {"-ltorch_python", "-s", "-Wl,-Bsymbolic-functions", "-Wl,-z,defs",
-                   "-Wl,--warn-unresolved-symbols", "-Wl,--warn-once"});
+  // Exporting nothing else drops the unused part of the prelude, and lets our inline c10::cuda
+  // functions win over those in PyTorch's CUDA libraries.
+  job.workspace.write("exports.map", "{ global: PyInit_*; local: *; };\n");
+  append(command, {"-ltorch_python", "-s", "-Wl,--version-script=exports.map", "-Wl,--gc-sections",
+                   "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols", "-Wl,--warn-once"});
   const CommandResult result = job.context.run_confined(command, job.workspace);
 
   Words undefined = parse_undefined_symbols(result.output);

@@ -68,12 +68,11 @@ std::string probe_clang(const fs::path& program, const Cuda& cuda, const Gcc& gc
 }  // namespace
 
 Command plain_command(Words arguments, const fs::path& folder) {
-  Command command{
-      .arguments = std::move(arguments),
-      .environment = {{"PATH", environment_variable("PATH").value_or("/usr/bin:/bin")},
-                      {"LC_ALL", "C"}},
-      .inherit_environment = false,
-      .folder = folder};
+  Command command{.arguments = std::move(arguments),
+                  .environment = {{"PATH", environment_variable("PATH").value_or("/usr/bin:/bin")},
+                                  {"LC_ALL", "C"}},
+                  .inherit_environment = false,
+                  .folder = folder};
   if (!folder.empty()) command.environment["TMPDIR"] = folder;
   return command;
 }

@@ -32,6 +32,7 @@ Words command_for(const Job& job, const fs::path& compiler, const UnitFlags& fla
 
 Errors compile_main_with_gcc(const Job& job) {
   const std::string& source = job.extension.main.name;
+  fs::remove(job.workspace.path() / kPreludeObject);
   Words command = command_for(job, job.context.gcc.program, job.host_flags);
   append(command, {"-fPIC", "-fmax-errors=3", "-c", source, "-o", kMainObject});
   const CommandResult result = job.context.run_confined(command, job.workspace);
@@ -43,10 +44,11 @@ Errors compile_cuda_with_nvcc(const Job& job, const std::stop_token& stop) {
   const std::string& source = job.extension.cuda->name;
   Words command = command_for(job, job.context.cuda.nvcc(), job.cuda_flags);
   append(command, Context::torch_cuda_macros());
-  append(command,
-         {"--expt-relaxed-constexpr", "-Xcompiler", "-fPIC", "-ccbin", job.context.gcc.program,
-          fmt::format("-gencode=arch=compute_{0},code=compute_{0}", after(job.cuda_flags.arch, "_")),
-          "-lineinfo", "--keep", "-c", source, "-o", kCudaObject});
+  append(
+      command,
+      {"--expt-relaxed-constexpr", "-Xcompiler", "-fPIC", "-ccbin", job.context.gcc.program,
+       fmt::format("-gencode=arch=compute_{0},code=compute_{0}", after(job.cuda_flags.arch, "_")),
+       "-lineinfo", "--keep", "-c", source, "-o", kCudaObject});
   const CommandResult result = job.context.run_confined(command, job.workspace, stop);
   if (stop.stop_requested()) return {};
   if (!result.succeeded()) return verdict_of(job, result, "compile " + source);
@@ -58,9 +60,10 @@ Errors finish_ptx(const Job& job, const fs::path& raw_ptx) {
   const std::optional<std::string> ptx = job.workspace.read(raw_ptx);
   if (!ptx) unsupported("compiler flags with which no PTX is produced");
   job.workspace.write(kPtx, point_lines_at_source(*ptx, job.extension.cuda->name));
-  const CommandResult result = job.context.run_confined(
-      {job.context.cuda.ptxas(), "-O0", "-arch=" + job.cuda_flags.arch, kPtx, "-o", "kernels.cubin"},
-      job.workspace);
+  const CommandResult result =
+      job.context.run_confined({job.context.cuda.ptxas(), "-O0", "-arch=" + job.cuda_flags.arch,
+                                kPtx, "-o", "kernels.cubin"},
+                               job.workspace);
   return verdict_of(job, result, "assemble the PTX");
 }
 

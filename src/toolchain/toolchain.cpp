@@ -7,6 +7,7 @@
 
 #include "support/errors.h"
 #include "toolchain/job.h"
+#include "toolchain/precompiled.h"
 
 namespace kvet::toolchain {
 namespace {
@@ -66,7 +67,7 @@ const std::vector<fs::path>& Toolchain::readable_paths() const { return state_->
 
 void Toolchain::prepare() {
   auto device = std::async(std::launch::async, [this] { torch_device(); });
-  blaming_machine([&] { precompile_headers(state_->context); });
+  blaming_machine([&] { precompile_for_ordinary_flags(state_->context); });
   device.get();
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define KVET_MIN_MAX(Result, A, B)                                             \
+#define KVET_MIN_MAX(Result, A, B)                                               \
   __host__ inline Result min(A a, B b) { return (Result)a < (Result)b ? a : b; } \
   __host__ inline Result max(A a, B b) { return (Result)a > (Result)b ? a : b; }
 

@@ -1,7 +1,5 @@
-// Precompiled for main.cpp: the part of torch/extension.h that bindings need.
+// Precompiled for main.cpp, over tensors.h: the part of torch/extension.h that bindings need.
 #include <torch/python.h>
-
-#include "standard.h"
 
 namespace kvet_prelude {
 

@@ -1,6 +1,6 @@
-// Precompiled for cuda.cu, which load_inline begins with these three lines.
+// Precompiled for cuda.cu: what load_inline begins it with, in that order. Anything more would let
+// code with a missing #include compile.
 #include <torch/types.h>
+
 #include <cuda.h>
 #include <cuda_runtime.h>
-
-#include "standard.h"

@@ -9,9 +9,9 @@
 
 #define AT_CUDA_CHECK(EXPR) C10_CUDA_CHECK(EXPR)
 
-#define TORCH_CUDABLAS_CHECK(EXPR)                                                     \
-  do {                                                                                 \
-    const cublasStatus_t kvet_status = EXPR;                                           \
-    TORCH_CHECK(kvet_status == CUBLAS_STATUS_SUCCESS, "CUDA error: cuBLAS status ",    \
-                static_cast<int>(kvet_status), " when calling `" #EXPR "`");           \
+#define TORCH_CUDABLAS_CHECK(EXPR)                                                  \
+  do {                                                                              \
+    const cublasStatus_t kvet_status = EXPR;                                        \
+    TORCH_CHECK(kvet_status == CUBLAS_STATUS_SUCCESS, "CUDA error: cuBLAS status ", \
+                static_cast<int>(kvet_status), " when calling `" #EXPR "`");        \
   } while (0)

@@ -141,6 +141,12 @@ std::vector<Element> simd_elements(const Builder& b, unsigned count) {
   return elements;
 }
 
+ptx::Operand whole_operand(const Builder& b, std::size_t index) {
+  ptx::Operand operand = b.operand(index);
+  if (operand.kind == ptx::Operand::Kind::kRegister) operand.name.clear();
+  return operand;
+}
+
 void emit_video(Builder& b, Operation operation) {
   Form form(b);
   const char last = b.instruction().opcode.back();
@@ -168,15 +174,15 @@ void emit_video(Builder& b, Operation operation) {
   const bool has_c = count > 1 || video.secondary || !b.operand(0).name.empty();
   form.finish(has_c ? 4 : 3, types);
 
-  const Value first = b.source(1, Type::kB32);
-  const Value second = b.source(2, Type::kB32);
+  const Value first = b.source(whole_operand(b, 1), Type::kB32);
+  const Value second = b.source(whole_operand(b, 2), Type::kB32);
   Term folded(b, has_c ? b.source(3, Type::kB32) : b.constant(0, Width::k32), Width::k32);
   for (const Element& element : count == 1 ? scalar_element(b) : simd_elements(b, count)) {
     folded =
         folded.then(plain<fold>, {first, second, b.constant(immediate_of(element), Width::k64)},
                     immediate_of(video));
   }
-  folded.store(Type::kB32);
+  folded.store(b.result(whole_operand(b, 0), Type::kB32));
 }
 
 template <Operation kOperation>

@@ -116,6 +116,7 @@ void decode_extreme(Builder& b) {
   if (three || options.keeps_nan || options.abs || options.xorsign) {
     operation.fp32 = operation.fp32_ftz = three ? plain<extreme_of_three> : plain<extreme_with>;
     operation.immediate = immediate_of(options);
+    operation.reads_nan_signs = options.xorsign;
   }
   emit_float(b, operation);
 }
@@ -163,8 +164,13 @@ void emit_float(Builder& b, const FloatOperation& operation) {
     for (std::size_t i = 0; i < operation.sources; ++i) {
       const Type source_type = i + 1 < operation.sources ? b.instruction().types.back() : type;
       const Term source = Term::source(b, i + 1, source_type);
-      sources[i] =
-          unpacked(flushes_halves ? flushed(source, type) : source, source_type, part).value();
+      Term element = unpacked(flushes_halves ? flushed(source, type) : source, source_type, part);
+      if (operation.reads_nan_signs && element_of(type) == Type::kF16) {
+        // Unpacking drops a NaN's sign. Reading the bits as bf16 finds it again.
+        element =
+            unpacked(source, Type::kBf16, part).then(lanewise<copy_sign<float>>, {element.value()});
+      }
+      sources[i] = element.value();
     }
     const Term term = Term(b, handler, width_of(element_of(type)),
                            std::span(sources).first(operation.sources), operation.immediate)

@@ -60,6 +60,7 @@ struct FloatOperation {
   bool ftz = false;
   bool sat = false;
   bool relu = false;
+  bool reads_nan_signs = false;
   uint64_t immediate = 0;
 };
 

@@ -1,0 +1,6 @@
+add_executable(kvet doctor.cpp main.cpp run.cpp verify.cpp)
+target_link_libraries(kvet PRIVATE kvet_cudart kvet_report CLI11::CLI11)
+target_compile_definitions(kvet PRIVATE KVET_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and CLI11 is slow to optimise.
+target_compile_options(kvet PRIVATE -O0)
+kvet_package_target(kvet bin)

@@ -93,7 +93,7 @@ std::vector<Shrinker::Group> Shrinker::groups_for(const Stage& stage,
 
 bool Shrinker::shrink_group(Sizes& sizes, const Group& group, std::int64_t floor) {
   const Cost& before = cost(sizes);
-  for (const std::int64_t value : steps_down(sizes, sizes[group.front()])) {
+  for (const std::int64_t value : steps_down(sizes, group.front())) {
     // A new equality would hide a kernel that mixes two dimensions up, so step over it.
     const bool collides = std::ranges::find(sizes, value) != sizes.end();
     if (value < floor) continue;
@@ -115,14 +115,17 @@ bool Shrinker::shrink_group(Sizes& sizes, const Group& group, std::int64_t floor
 }
 
 // The smaller values to try, the one that keeps more of the other dimensions as divisors first.
-std::vector<std::int64_t> Shrinker::steps_down(const Sizes& sizes, std::int64_t value) const {
+std::vector<std::int64_t> Shrinker::steps_down(const Sizes& sizes, std::size_t dimension) const {
+  const std::int64_t value = sizes[dimension];
   std::vector<std::int64_t> steps = {half_keeping_remainder(value)};
   if (value % 2 != 0 || value / 2 == steps.front()) return steps;
   steps.push_back(value / 2);
   const auto divisors_kept = [&](std::int64_t step) {
-    return std::ranges::count_if(sizes, [&](std::int64_t other) {
-      return other < value && value % other == 0 && step % other == 0;
-    });
+    int kept = 0;
+    for (std::size_t other = 0; other < sizes.size(); ++other) {
+      if (declared_[dimension] % declared_[other] == 0 && step % sizes[other] == 0) ++kept;
+    }
+    return kept;
   };
   if (divisors_kept(steps[1]) > divisors_kept(steps[0])) std::swap(steps[0], steps[1]);
   return steps;

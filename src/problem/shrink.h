@@ -45,7 +45,7 @@ class Shrinker {
 
   std::vector<Group> groups_for(const Stage& stage, const std::set<std::size_t>& pinned) const;
   bool shrink_group(Sizes& sizes, const Group& group, std::int64_t floor);
-  std::vector<std::int64_t> steps_down(const Sizes& sizes, std::int64_t value) const;
+  std::vector<std::int64_t> steps_down(const Sizes& sizes, std::size_t dimension) const;
 
   std::vector<Dimension> dimensions_;
   Sizes declared_;

@@ -13,7 +13,7 @@ using verify::Status;
 using verify::Verdict;
 using Ink = Style::Ink;
 
-constexpr std::size_t kLabelWidth = 13;
+constexpr std::size_t kLabelWidth = 15;
 constexpr std::size_t kPageWidth = 100;
 constexpr std::size_t kFindingsShown = 3;
 constexpr std::size_t kDetailLinesShown = 8;

@@ -24,7 +24,7 @@ Finding finding_for(const Build& build, const SourceMap& source_map) {
   Finding finding{.severity = unsupported ? Finding::Severity::gap : Finding::Severity::failure,
                   .kind = unsupported ? "unsupported" : "compile-error",
                   .message = unsupported
-                                 ? "kvet cannot build it"
+                                 ? "it needs what kvet lacks"
                                  : fmt::format("it does not compile with {}", build.compiler)};
   for (const toolchain::Diagnostic& error : build.errors) {
     const Place place = source_map.locate({error.file, error.line});

@@ -40,12 +40,11 @@ Place SourceMap::locate(const Place& place, const std::string& kernel) const {
   const std::string_view function = bare_name(kernel);
   if (place.line <= 0) return launch_of(function);
   if (place.file.empty()) return in_solution(place.line);
-  const std::string name = fs::path(place.file).filename();
   for (const std::string& mark : {std::string(function) + "(", std::string(function)}) {
     for (const toolchain::SourceFile& source : sources_) {
-      if (source.name != name || !contains(source.text, mark)) continue;
+      if (!place.file.ends_with(source.name) || !contains(source.text, mark)) continue;
       const int line = solution_.origin_of(source.text, place.line);
-      return line > 0 ? in_solution(line) : Place{name, place.line};
+      return line > 0 ? in_solution(line) : Place{source.name, place.line};
     }
   }
   return place;

@@ -16,7 +16,7 @@ class SourceMap {
   void add(const std::vector<toolchain::SourceFile>& sources);
 
   // A place with no file is in the solution already. With no line either, it becomes the line that
-  // launches `kernel`. Several extensions name their files alike, and `kernel` tells them apart.
+  // launches `kernel`. Two extensions may name their files alike, and `kernel` tells them apart.
   Place locate(const Place& place, const std::string& kernel = {}) const;
 
  private:

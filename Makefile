@@ -1,0 +1,54 @@
+# `make demo` and `make test` install what is missing, and build kvet into .venv.
+
+VENV := .venv
+PYTHON := $(VENV)/bin/python
+PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check
+KVET := $(VENV)/bin/kvet
+JOBS := $(shell nproc)
+
+CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu' '*.cuh')
+
+.PHONY: demo test install sanitize lint format benchmark wheel clean
+
+demo: install
+	$(KVET) verify examples/softmax/problem.py examples/softmax/correct.py
+	@echo
+	$(KVET) verify examples/softmax/problem.py examples/softmax/broken.py; test $$? = 1
+
+test: install
+	cmake -B build/release -DKVET_TESTS=ON -DKVET_BENCHMARKS=ON >/dev/null
+	cmake --build build/release
+	ctest --test-dir build/release --output-on-failure --parallel $(JOBS)
+	$(PYTHON) -m pytest
+
+install: $(VENV)/.requirements
+	$(PIP) --no-build-isolation --no-deps -Cbuild-dir=build/release -Ccmake.define.KVET_TESTS=OFF \
+	  -Ccmake.define.KVET_BENCHMARKS=OFF .
+
+$(VENV)/.requirements: pyproject.toml $(wildcard scripts/install-*)
+	scripts/install-system-packages
+	scripts/install-python-packages $(VENV)
+	touch $@
+
+sanitize: $(VENV)/.requirements
+	cmake -S . -B build/sanitize -G Ninja -DKVET_TESTS=ON -DKVET_SANITIZE=ON >/dev/null
+	cmake --build build/sanitize --target unit_tests
+	ctest --test-dir build/sanitize --output-on-failure --parallel $(JOBS)
+
+lint: $(VENV)/.requirements
+	scripts/install-system-packages --lint
+	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	scripts/tidy $(PYTHON)
+
+format:
+	clang-format-22 -i $(CXX_FILES)
+	$(VENV)/bin/ruff format .
+
+wheel: $(VENV)/.requirements
+	$(PYTHON) -m pip wheel --no-build-isolation --no-deps -Cbuild-dir=build/release -w dist .
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,105 @@
+from support import EXAMPLES, cuda_solution, problem, python_solution
+
+SOFTMAX = EXAMPLES / "softmax"
+
+
+def test_a_correct_kernel_passes_at_reduced_sizes(verify):
+    report = verify((SOFTMAX / "problem.py").read_text(), (SOFTMAX / "correct.py").read_text())
+    assert [gate["status"] for gate in report["gates"]] == ["pass", "pass"]
+    assert report["usual_check"] == {"outcome": "pass", "draws": 5, "tolerance": 1e-4, "reason": ""}
+    assert report["declared_sizes"] == {"batch_size": 4096, "dim": 50000}
+    assert report["sizes"]["batch_size"] * report["sizes"]["dim"] < 2**21
+    assert report["sizes"]["dim"] % 256 == 50000 % 256
+    assert report["launches"][0]["block"] == [256, 1, 1]
+
+
+def test_the_terminal_report_shows_the_line_that_the_usual_check_misses(kvet, doctor):
+    done = kvet("verify", "problem.py", "broken.py", cwd=SOFTMAX)
+    lines = (SOFTMAX / "broken.py").read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if "i <= dim" in line]
+    assert done.returncode == 1
+    assert done.stdout.startswith("BROKEN")
+    assert f"broken.py:{number}:" in done.stdout
+    assert "passes, and so misses this" in done.stdout
+
+
+def test_a_kernel_that_is_wrong_only_for_negative_inputs(verify):
+    report = verify(problem("return x.amax(1)"), cuda_solution("return ours.max_from_zero(x)"))
+    assert report.verdict == "broken"
+    assert report["usual_check"]["outcome"] == "pass"
+    assert report.finding()["case"] == "negative inputs"
+    assert report.finding()["line"] == report.line_of("stores the maximum")
+
+
+def test_a_million_atomic_additions_are_within_tolerance(verify):
+    reference = problem("return (x * x).sum()", sizes="batch_size = 100\ndim = 7001")
+    assert verify(reference, cuda_solution("return ours.sum_of_squares(x)")).verdict == "pass"
+
+
+def test_adding_to_unwritten_memory_is_wrong(verify):
+    solution = cuda_solution("return ours.sum_of_squares_from_empty(x)")
+    report = verify(problem("return (x * x).sum()"), solution)
+    assert report["usual_check"]["outcome"] == "pass"
+    assert "is nan" in report.finding()["message"].replace("-", "")
+
+
+def test_the_tolerance_follows_a_small_output(verify):
+    report = verify(problem("return x * 1e-6"), python_solution("return torch.zeros_like(x)"))
+    assert report.verdict == "broken"
+    assert report["usual_check"]["outcome"] == "pass"
+
+
+def test_every_output_is_checked_for_dtype_shape_and_value(verify):
+    report = verify(
+        problem("return x, x + 1, x.sum(1), x.argmax(1)"),
+        python_solution("return x, (x + 1).half(), x.sum(1, keepdim=True), x.argmin(1)"),
+    )
+    assert [(f["kind"], f["message"][:9]) for f in report.gate("values")["findings"]] == [
+        ("wrong-dtype", "output[1]"),
+        ("wrong-shape", "output[2]"),
+        ("wrong-value", "output[3]"),
+    ]
+
+
+def test_every_input_is_varied(verify):
+    parts = {"arguments": "x, y, factor"}
+    inputs = "torch.rand(dim), torch.rand(dim), 2.5"
+    reference = problem("return x + y * factor", inputs=inputs, **parts)
+    assert verify(reference, python_solution("return x + y * 2.5", **parts)).verdict == "broken"
+
+
+def test_variation_keeps_symmetry_labels_and_domain(verify):
+    parts = {"arguments": "a, mask, p"}
+    inputs = "(a := torch.rand(dim, dim)) + a.T, torch.rand(dim).round(), torch.rand(dim) + 1"
+    reference = problem("return a * mask + p.log()", inputs=inputs, **parts)
+    solution = python_solution("return torch.where(mask == 1, a.T, 0) + p.log()", **parts)
+    report = verify(reference, solution)
+    assert report.verdict == "pass"
+    assert "skipped" in [case["outcome"] for case in report["cases"]]
+    assert report.gate("memory")["status"] == "not-applicable"
+
+
+def test_weights_state_and_dropout_match_the_reference(verify):
+    parts = {"init": "self.linear = torch.nn.Linear(dim, dim)\nself.state = torch.rand(dim)"}
+    forward = (
+        "self.state = torch.tanh(self.linear(x) + self.state.to(x.device))\n"
+        "return torch.nn.functional.dropout(self.state, 0.2)"
+    )
+    report = verify(problem(forward, **parts), python_solution(forward, **parts))
+    assert report.verdict == "pass"
+    assert report["usual_check"]["outcome"] == "fail"
+
+
+def test_a_reference_that_asks_for_cuda_and_a_solution_named_model(verify):
+    reference = problem(
+        "return x + torch.ones(dim, device='cuda')", inputs="torch.rand(batch_size, dim).cuda()"
+    )
+    solution = python_solution("return x + 1").replace("ModelNew", "Model")
+    assert verify(reference, solution).verdict == "pass"
+
+
+def test_the_nvcc_path_gives_the_same_finding(verify):
+    solution = (SOFTMAX / "broken.py").read_text()
+    report = verify((SOFTMAX / "problem.py").read_text(), solution, "--compiler", "nvcc")
+    assert report["compilers"][0].startswith("nvcc")
+    assert report.finding("memory")["line"] == report.line_of("i <= dim")

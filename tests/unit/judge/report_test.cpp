@@ -1,0 +1,50 @@
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "report/json.h"
+#include "report/terminal.h"
+#include "support/text.h"
+
+namespace kvet::report {
+namespace {
+
+using verify::Status;
+using verify::Verdict;
+
+verify::Result result_with(const std::vector<Status>& statuses, const std::string& message = "") {
+  verify::Result result;
+  for (const Status status : statuses) {
+    result.gates.push_back({"values", status, message, {{.message = message}}});
+  }
+  return result;
+}
+
+TEST(Verdict, AGapIsNeverAPassAndNeverHidesAFailure) {
+  EXPECT_EQ(result_with({Status::pass, Status::not_applicable}).verdict(), Verdict::pass);
+  EXPECT_EQ(result_with({Status::pass, Status::inconclusive}).verdict(), Verdict::inconclusive);
+  EXPECT_EQ(result_with({Status::inconclusive, Status::fail}).verdict(), Verdict::broken);
+}
+
+TEST(Report, ASolutionsTextCannotDriveTheTerminal) {
+  const auto result = result_with({Status::fail}, "a\x1b[2J\xc2\x9b größe");
+  EXPECT_TRUE(contains(to_text(result, Style(false)), "a\\x1b[2J\\x9b größe"));
+}
+
+TEST(Report, JsonSurvivesInvalidText) {
+  const auto parsed = nlohmann::json::parse(to_json(result_with({Status::fail}, "a\xff")));
+  EXPECT_EQ(parsed.at("schema"), 1);
+  EXPECT_EQ(parsed.at("verdict"), "broken");
+  EXPECT_EQ(parsed.at("gates").at(0).at("findings").at(0).at("message"), "a\uFFFD");
+}
+
+TEST(Report, WrapsLongMessagesAndLosesNothing) {
+  std::string message;
+  for (int i = 0; i < 60; ++i) message += "word ";
+  const std::string text = to_text(result_with({Status::fail}, message), Style(false));
+  for (const std::string_view line : lines_of(text)) EXPECT_LE(line.size(), 100U);
+  EXPECT_EQ(std::ranges::count(text, 'w'), 60);
+}
+
+}  // namespace
+}  // namespace kvet::report

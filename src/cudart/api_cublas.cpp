@@ -40,7 +40,9 @@ constexpr StatusWords kStatuses[] = {
 
 StatusWords words_of(BlasStatus status) {
   const auto* found = std::ranges::find(kStatuses, static_cast<int>(status), &StatusWords::code);
-  return found == std::end(kStatuses) ? StatusWords{-1, "<unknown>", "<unknown>"} : *found;
+  return found == std::end(kStatuses)
+             ? StatusWords{-1, "unrecognized status", "unrecognized status"}
+             : *found;
 }
 
 // Guarded by the runtime's lock, and like it never destroyed.
@@ -63,7 +65,7 @@ BlasStatus record_refusal(Runtime& runtime, const char* name, Refusal& refusal) 
                                 : BlasStatus::kInvalidValue;
   refusal.finding.kind = "invalid-call";
   refusal.finding.message =
-      fmt::format("{} failed with {}: {}.", name, words_of(status).name, refusal.finding.message);
+      fmt::format("{} failed with {}: {}", name, words_of(status).name, refusal.finding.message);
   runtime.journal.add(std::move(refusal.finding));
   return status;
 }

@@ -10,7 +10,7 @@
 namespace kvet::cudart {
 namespace {
 
-constexpr const char* kLaunchName = "A kernel launch";
+constexpr const char* kLaunchName = "the kernel launch";
 constexpr int kNominalRegisters = 32;  // the most that never limits occupancy
 
 enum FunctionAttribute {

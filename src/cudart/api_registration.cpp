@@ -53,7 +53,7 @@ KVET_EXPORT void __cudaRegisterManagedVar(Binary* handle, void** host_pointer,
 // Called before the host first touches a __managed__ variable.
 KVET_EXPORT char __cudaInitModule(Binary* handle) {
   bool loaded = false;
-  with_binary("Loading __managed__ variables", handle, [&](Registry& registry, Binary& binary) {
+  with_binary("loading __managed__ variables", handle, [&](Registry& registry, Binary& binary) {
     registry.load(binary);
     loaded = true;
   });

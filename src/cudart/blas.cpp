@@ -101,7 +101,7 @@ bool is_in_bounds(const BlasCall& call, const Batch<T>& batch, int batches, bool
   std::optional<Finding> finding =
       fault_of(call.runtime, {batch.name, reinterpret_cast<void*>(lowest), bytes, true, written});
   if (!finding) return true;
-  finding->message = fmt::format("In {}, the operand {}.", call.name, finding->message);
+  finding->message = fmt::format("in {}, the operand {}", call.name, finding->message);
   finding->kernel = call.name;
   finding->fatal = finding->kind == "invalid-address";
   if (finding->fatal) call.runtime.halt(Error::kIllegalAddress);
@@ -118,7 +118,7 @@ bool is_within_budget(const BlasCall& call, double multiply_adds) {
   if (left == 0 || cost <= left) return true;
   call.runtime.journal.add(
       Finding{.kind = "budget",
-              .message = fmt::format("{} needs {} warp instructions, and the budget has {} left.",
+              .message = fmt::format("{} needs {} warp instructions, and the budget has {} left",
                                      call.name, cost, left),
               .kernel = call.name});
   call.runtime.halt(Error::kLaunchTimeout);

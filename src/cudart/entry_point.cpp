@@ -37,9 +37,9 @@ Error detail::record_exception(Runtime& runtime, const char* name, Call call) {
   Refusal refusal = current_refusal();
   Finding& finding = refusal.finding;
   if (finding.kind.empty()) finding.kind = call == Call::kLaunch ? "launch-error" : "invalid-call";
-  finding.message = finding.fatal ? fmt::format("{} failed with {}: {}.", name,
+  finding.message = finding.fatal ? fmt::format("{} failed with {}: {}", name,
                                                 error_name(refusal.code), finding.message)
-                                  : fmt::format("{} could not be run: {}.", name, finding.message);
+                                  : fmt::format("{} could not be run: {}", name, finding.message);
   runtime.journal.add(std::move(finding));
   return last_error() = refusal.code;
 }

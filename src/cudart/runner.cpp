@@ -32,8 +32,8 @@ constexpr std::array kDriverLibraries{"libcuda.so", "libcublas",   "libcudnn",  
 
 using Environment = std::map<std::string, std::string>;
 
-// The soname of the runtime that the program expects.
-std::string runtime_for(const Program& program) {
+// The sonames of the runtimes that the program may need. A script may start either kind.
+std::vector<std::string> runtimes_for(const Program& program) {
   std::string runtime;
   for (const std::string& library : program.libraries) {
     if (library.starts_with("libcudart.so")) runtime = library;
@@ -47,25 +47,29 @@ std::string runtime_for(const Program& program) {
     throw InputError(program.path.string() +
                      " holds the static CUDA runtime: rebuild it with nvcc -cudart shared");
   }
-  return runtime.empty() ? "libcudart.so.13" : runtime;
+  if (runtime.empty()) return {"libcudart.so.13", "libcudart.so.12"};
+  return {runtime};
 }
 
 // A preloaded library satisfies its soname, whatever RPATH the program has.
 std::string preload_list(const RunRequest& request, const Program& program,
                          const fs::path& scratch) {
-  const std::string runtime = runtime_for(program);
   fs::path folder = request.library_folder;
-  if (!fs::exists(folder / "run" / runtime)) {
-    throw EnvironmentError(fmt::format("{} needs {}, and kvet has the runtimes of CUDA 12 and 13",
-                                       program.path.string(), runtime));
-  }
   // LD_PRELOAD has no way to quote its separators.
   if (folder.string().find_first_of(" :") != std::string::npos) {
     fs::create_directory_symlink(folder, scratch / "lib");
     folder = scratch / "lib";
   }
-  const auto others = environment_variable("LD_PRELOAD");
-  return (others ? *others + ":" : "") + (folder / "run" / runtime).string();
+  std::string list = environment_variable("LD_PRELOAD").value_or("");
+  for (const std::string& runtime : runtimes_for(program)) {
+    const fs::path library = folder / "run" / runtime;
+    if (!fs::exists(library)) {
+      throw EnvironmentError(fmt::format("{} needs {}, and kvet has the runtimes of CUDA 12 and 13",
+                                         program.path.string(), runtime));
+    }
+    list.append(list.empty() ? "" : ":").append(library.string());
+  }
+  return list;
 }
 
 // Unlike Process, it stays in our process group with our input, as an interactive program must.

@@ -106,7 +106,7 @@ TEST_F(Cublas, RefusesBadArguments) {
 TEST_F(Cublas, ChecksOperandsAsAKernelsAccesses) {
   float* c = upload(Floats(4));
   EXPECT_EQ(square_gemm(2, upload(Floats(4)), 3, c), CUBLAS_STATUS_SUCCESS);
-  EXPECT_TRUE(found("out-of-bounds", "In cublasSgemm, the operand A spans 20 bytes"));
+  EXPECT_TRUE(found("out-of-bounds", "in cublasSgemm, the operand A spans 20 bytes"));
   const Floats host(4);
   EXPECT_EQ(square_gemm(2, host.data(), 2, c), CUBLAS_STATUS_SUCCESS);
   EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorIllegalAddress);

@@ -39,7 +39,10 @@ class Runtime:
 
 
 def activate(runtime: str, hooks: str, device: str) -> Runtime:
-    """Imports PyTorch with the virtual device, given the paths of the three libraries."""
+    """Imports PyTorch with the virtual device, given the paths of the three libraries.
+
+    Afterwards, where the CPU allows it, this thread crashes if it dereferences a device pointer.
+    """
     if "torch" in sys.modules:
         raise RuntimeError("kvet.device.activate must be called before torch is imported")
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # NVIDIA's own libraries are to find no GPU
@@ -53,4 +56,5 @@ def activate(runtime: str, hooks: str, device: str) -> Runtime:
     device_library = ctypes.CDLL(device)
     device_library.kvetTorchInstallDevice()
     torch_cuda.install(runtime_library)
+    runtime_library.kvetBarHostAccess()
     return Runtime(runtime_library, device_library)

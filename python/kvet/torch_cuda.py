@@ -57,13 +57,11 @@ class Stream(torch.Stream):
         return 0, self.stream_id
 
 
-class Event(torch.Event):
-    """torch.cuda.Event."""
+class Event:
+    """torch.cuda.Event. It makes a plain torch.Event, whose elapsed_time refuses subclasses."""
 
-    def __new__(cls, enable_timing: bool = False, *flags: bool, **named_flags: bool) -> Self:
-        make: Any = super().__new__
-        event: Self = make(cls, "cuda", enable_timing=enable_timing)
-        return event
+    def __new__(cls, enable_timing: bool = False, *flags: bool, **named_flags: bool) -> Any:
+        return torch.Event("cuda", enable_timing=enable_timing)
 
 
 def _device(device: Any) -> torch.device:
@@ -131,6 +129,11 @@ def _ignore(*args: object, **kwargs: object) -> None:
     """For requests that mean nothing without a cache, a clock or a profiler."""
 
 
+def _uncompiled(model: Any = None, **options: object) -> Any:
+    """torch.compile, whose kernels need the driver. What it is given runs as it is."""
+    return _uncompiled if model is None else model
+
+
 def _replace(owner: object, **attributes: object) -> None:
     for name, value in attributes.items():
         setattr(owner, name, value)
@@ -160,6 +163,8 @@ def install(runtime: ctypes.CDLL) -> None:
     )
     _install_streams(runtime)
     _install_memory()
+    _replace(torch, compile=_uncompiled)
+    getattr(_C, "_jit_override_can_fuse_on_gpu", _ignore)(False)
     _replace(torch.backends.cudnn, is_acceptable=lambda tensor: False)
     _replace(torch.cuda.nvtx, range_push=_ignore, range_pop=_ignore, mark=_ignore)
 

@@ -40,4 +40,8 @@ KVET_EXPORT void kvetReportUnsupported(const char* what) {
       Finding{.kind = "unsupported", .message = what == nullptr ? "" : what, .fatal = false});
 }
 
+KVET_EXPORT int kvetBarHostAccess() { return bar_host_access() ? 1 : 0; }
+
+KVET_EXPORT bool kvetAllowHostAccess(bool allowed) { return allow_host_access(allowed); }
+
 }  // namespace kvet::cudart

@@ -44,4 +44,12 @@ __attribute__((visibility("default"))) void kvetLabelAllocation(const void* poin
 // Records something that kvet cannot run, as a finding of kind "unsupported".
 __attribute__((visibility("default"))) void kvetReportUnsupported(const char* what);
 
+// From now on this thread dies if it touches device memory outside the runtime, after a line on
+// standard error that begins "kvet: host code touched device memory". Returns 0, and changes
+// nothing, on a machine without memory protection keys.
+__attribute__((visibility("default"))) int kvetBarHostAccess();
+
+// Lifts or restores that bar for this thread. Returns whether access was allowed before.
+__attribute__((visibility("default"))) bool kvetAllowHostAccess(bool allowed);
+
 }  // extern "C"

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "cudart/host_access.h"
 #include "cudart/refusal.h"
 #include "cudart/runtime.h"
 
@@ -38,6 +39,7 @@ template <typename Body>
 Error enter(const char* name, Call call, Body&& body) {
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
+  const HostAccess access;
   try {
     const Error sticky = detail::admit(runtime, call);
     if (sticky == Error::kSuccess) body(runtime);

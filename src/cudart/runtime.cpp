@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "cudart/host_access.h"
 #include "cudart/run_report.h"
 #include "observers/memory_checker.h"
 
@@ -72,6 +73,7 @@ void* Runtime::allocate(std::uint64_t bytes, vgpu::MemoryKind kind) {
                       fmt::format("with {} in use, and kvet's limit here is {}",
                                   device.live_bytes(), settings_.device.memory_limit));
   }
+  if (!settings_.device.probe) protect_from_host(pointer, bytes, kind);
   allocations_.insert(pointer);
   return pointer;
 }

@@ -4,9 +4,14 @@ import copy
 import ctypes
 import io
 import json
+import os
 import pickle
+import resource
+import signal
 import sys
 import traceback
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -19,6 +24,19 @@ CUDART = ctypes.CDLL(sys.argv[1])
 import torch  # noqa: E402
 import torch.nn.functional as F  # noqa: E402
 from torch import nn  # noqa: E402
+
+
+class Dim3(ctypes.Structure):
+    _fields_ = tuple((axis, ctypes.c_uint) for axis in "xyz")
+
+
+class Fatbin(ctypes.Structure):
+    _fields_ = (
+        ("magic", ctypes.c_int),
+        ("version", ctypes.c_int),
+        ("data", ctypes.c_char_p),
+        ("unused", ctypes.c_void_p),
+    )
 
 
 def close(on_device, on_host, tolerance=1e-4):
@@ -41,6 +59,17 @@ def runtime_reads(address, size):
     status = CUDART.cudaMemcpy(buffer, ctypes.c_void_p(address), ctypes.c_size_t(size), 2)
     CUDART.cudaGetLastError()
     return status == 0
+
+
+def launch_trap():
+    """Registers and launches a kernel that traps, as an extension's host code would."""
+    ptx = b".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry stop() { trap; }"
+    wrapper = Fatbin(0x466243B1, 1, ptx, None)
+    CUDART.__cudaRegisterFatBinary.restype = ctypes.c_void_p
+    module = ctypes.c_void_p(CUDART.__cudaRegisterFatBinary(ctypes.byref(wrapper)))
+    stub, one = ctypes.byref(wrapper), Dim3(1, 1, 1)
+    CUDART.__cudaRegisterFunction(module, stub, b"stop", b"stop", -1, *[None] * 5)
+    assert CUDART.cudaLaunchKernel(stub, one, one, None, ctypes.c_size_t(0), None) == 0
 
 
 @contextmanager
@@ -276,6 +305,40 @@ def check_cudnn_operators():
     )
 
 
+def check_compiled_and_scripted_functions_run():
+    def function(x):
+        return (x * 2 + 1).relu()
+
+    x = torch.tensor([-1.0, 1.0], device="cuda")
+    variants = [torch.compile(function), torch.compile(mode="default")(function)]
+    if hasattr(torch.jit, "script"):
+        with warnings.catch_warnings(action="ignore"):  # that it is deprecated
+            variants.append(torch.jit.script(function))
+    for variant in variants:
+        for _ in range(4):  # TorchScript fuses after a few calls
+            assert variant(x).tolist() == [0, 3]
+
+
+def check_a_kernel_fault_raises_when_the_host_waits():
+    x = torch.ones(4, device="cuda")
+    launch_trap()
+    y = x + 1
+    for wait in (torch.cuda.synchronize, y.cpu, y[0].item):
+        with pytest.raises(torch.AcceleratorError, match="CUDA error"):
+            wait()
+    assert [finding["kind"] for finding in findings()] == ["trap"]
+    assert y.tolist() == [2] * 4
+
+
+def check_operators_work_on_other_threads():
+    x = torch.ones(2**18)
+    torch.set_num_threads(3)
+    x.add_(1)  # starts the pool from host code, which is barred from device memory
+    assert (x.cuda() * 2).sum().item() == 2**20
+    with ThreadPoolExecutor() as pool:
+        assert pool.submit(lambda: x.cuda().max().item()).result() == 2
+
+
 def check_gaps_are_reported():
     x = torch.ones(2, 3, device="cuda")
     gaps = {
@@ -308,7 +371,8 @@ def check_torch_cuda():
     with cuda.device(0), cuda.stream(stream):
         assert cuda.current_stream() == stream and cuda.current_stream().cuda_stream != 0
         torch.ones(1, device="cuda").record_stream(stream)
-        end.record()
+        end.record(stream)
+        stream.record_event().wait(cuda.default_stream())
     assert cuda.current_stream() == cuda.default_stream()
     cuda.current_stream().wait_event(end)
     cuda.synchronize()
@@ -320,6 +384,29 @@ def check_torch_cuda():
     torch.empty(1000, dtype=torch.uint8, device="cuda")
     assert cuda.max_memory_allocated() == cuda.memory_allocated() + 1000
     assert 0 < cuda.mem_get_info()[0] <= cuda.get_device_properties(0).total_memory
+
+
+def check_host_code_cannot_touch_device_memory():
+    x = torch.ones(4, device="cuda")
+    RUNTIME.label(x, "the ones")
+    pinned = torch.ones(4).pin_memory()
+    assert ctypes.c_float.from_address(pinned.data_ptr()).value == 1
+    reader, writer = os.pipe()
+    with warnings.catch_warnings(action="ignore"):  # that a process with threads is forked
+        child = os.fork()
+    if child == 0:
+        os.dup2(writer, 2)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os._exit(int(ctypes.c_float.from_address(x.data_ptr()).value))
+    os.close(writer)
+    with open(reader) as errors:
+        message = errors.read()
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if CUDART.kvetBarHostAccess():
+        assert status == -signal.SIGSEGV
+        assert message.startswith("kvet: host code touched device memory: it read from the ones")
+    else:  # this machine has no protection keys
+        assert (status, message) == (1, "")
 
 
 for name, check in list(globals().items()):

@@ -22,6 +22,7 @@ class BoxedKernel final : public c10::OperatorKernel {
       ~Scope() { outermost_operator = previous; }
     } const scope;
     if (outermost_operator.empty()) outermost_operator = base_name(op);
+    const HostAccess access;
 
     const auto arguments = std::ssize(op.schema().arguments());
     if (std::ssize(*stack) == arguments) return kernel_(op, *stack);

@@ -68,6 +68,17 @@ inline void group_norm(const Operator& /*op*/, Stack& stack) {
   stack = normalized(input, input.suggest_memory_format(), {stack[3].toInt(), stack[6].toInt()});
 }
 
+inline void adaptive_pool(const Operator& /*op*/, Stack& stack) {
+  const at::Tensor input = stack[0].toTensor();
+  const std::vector<int64_t> pooled = stack[1].toIntVector();
+  std::vector<int64_t> sizes = input.sizes().vec();
+  TORCH_CHECK(sizes.size() > pooled.size(), "cannot pool ", input.sizes(), " to ", stack[1]);
+  std::ranges::copy_backward(pooled, sizes.end());
+  stack = {allocate_dense(
+      sizes, input.scalar_type(),
+      pooled.size() == 2 ? input.suggest_memory_format() : c10::MemoryFormat::Contiguous)};
+}
+
 inline void max_pool3d(const Operator& /*op*/, Stack& stack) {
   const at::Tensor input = stack[0].toTensor();
   std::vector<int64_t> sizes = input.sizes().vec();
@@ -106,6 +117,8 @@ inline void sum_out(const Operator& op, Stack& stack) {
 }
 
 constexpr NamedKernel kShapes[] = {
+    {"_adaptive_avg_pool2d", adaptive_pool},
+    {"_adaptive_avg_pool3d", adaptive_pool},
     {"_local_scalar_dense", zero_item},
     {"_logcumsumexp", like_input},
     {"_prelu_kernel", like_input},

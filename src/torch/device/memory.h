@@ -43,6 +43,7 @@ class Allocator final : public c10::DeviceAllocator {
   }
   c10::DeleterFnPtr raw_deleter() const override { return release; }
   void copy_data(void* to, const void* from, size_t bytes) const override {
+    const HostAccess access;
     if (!dry_mode) std::memcpy(to, from, bytes);
   }
 

@@ -51,6 +51,18 @@ inline void check_device_index(c10::DeviceIndex index) {
   if (index > 0) check(kErrorInvalidDevice);
 }
 
+// Lets this thread touch device memory, which the solution's host code may not.
+class HostAccess {
+ public:
+  HostAccess() = default;
+  HostAccess(const HostAccess&) = delete;
+  HostAccess& operator=(const HostAccess&) = delete;
+  ~HostAccess() { kvetAllowHostAccess(previous_); }
+
+ private:
+  bool previous_ = kvetAllowHostAccess(true);
+};
+
 // For what a real GPU could do, so that the gap is not blamed on the solution.
 [[noreturn]] inline void unsupported(const std::string& what) {
   kvetReportUnsupported(what.c_str());

@@ -75,8 +75,7 @@ class Compilation {
 Words device_output_flags(const Job& job) {
   const CudaFlags& flags = job.cuda_flags;
   const fs::path folder = job.context.headers("clang");
-  // nvcc refuses arrays of variable length in device code.
-  Words words{"-S", "-o", "clang.ptx", "-gline-directives-only", "-Werror=vla"};
+  Words words{"-S", "-o", "clang.ptx", "-gline-directives-only"};
   append(words, {"-include", folder / "device_math.h"});
   if (job.context.clang()->major() >= 21) {
     // An instruction merged from two lines keeps one of them, where it would have none.
@@ -103,10 +102,8 @@ Errors compile_main_with_clang(const Job& job) {
   Compilation compilation(job, bindings_pass(job.context, job.host_flags), job.extension.main,
                           job.host_flags, {"-c", "-o", kMainObject});
   Errors errors = compilation.run();
-  if (const fs::path& object = compilation.precompiled().object;
-      errors.empty() && !object.empty()) {
-    job.workspace.write(kPreludeObject, read_file(object));
-  }
+  const fs::path& archive = compilation.precompiled().archive;
+  if (errors.empty() && !archive.empty()) job.workspace.write(kPreludeArchive, read_file(archive));
   return errors;
 }
 
@@ -119,10 +116,10 @@ Errors compile_cuda_with_clang(const Job& job) {
   // Without some binary to embed, Clang registers no kernels. The linker puts the PTX in its place.
   job.workspace.write("placeholder.bin", "PTX");
   auto host = std::async(std::launch::async, [&] {
-    return Compilation(
-               job, host_pass(job.context, flags), source, flags,
-               {"-c", "-o", kCudaObject, "-include", job.context.headers("clang") / "host_math.h",
-                "-Xclang", "-fcuda-include-gpubinary", "-Xclang", "placeholder.bin"})
+    return Compilation(job, host_pass(job.context, flags), source, flags,
+                       {"-c", "-o", kCudaObject, "-include",
+                        job.context.headers("clang") / "nvcc_builtins.h", "-Xclang",
+                        "-fcuda-include-gpubinary", "-Xclang", "placeholder.bin"})
         .run();
   });
   Errors errors =

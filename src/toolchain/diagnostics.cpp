@@ -56,10 +56,14 @@ std::optional<Place> place_in(std::string_view text, const std::vector<SourceFil
   return std::nullopt;
 }
 
-// g++ and Clang say before an error how it was reached.
-bool leads_to_error(std::string_view line) {
-  return contains_any(line, {"required from", "required by", "included from", "  from ",
-                             "in 'constexpr' expansion"});
+// g++ says before an error how its header was included, and then what instantiated its template.
+void follow_approach(std::string_view line, const std::vector<SourceFile>& sources,
+                     std::optional<Place>& approach) {
+  if (is_warning(line) || contains(line, ": In instantiation of")) approach.reset();
+  if (!approach && contains_any(line, {"required from", "required by", "included from", "  from ",
+                                       "in 'constexpr' expansion"})) {
+    approach = place_in(line, sources);
+  }
 }
 
 std::string message_of(const ErrorLine& error, bool in_source) {
@@ -95,8 +99,7 @@ std::vector<Diagnostic> parse_errors(std::string_view output,
   for (std::size_t i = 0; i < lines.size() && errors.size() < kMostErrors; ++i) {
     const std::optional<ErrorLine> error = as_error(lines[i]);
     if (!error) {
-      if (is_warning(lines[i])) approach.reset();
-      if (!approach && leads_to_error(lines[i])) approach = place_in(lines[i], sources);
+      follow_approach(lines[i], sources, approach);
       continue;
     }
     std::optional<Place> place = place_in(error->origin, sources);

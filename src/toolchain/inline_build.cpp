@@ -10,7 +10,7 @@ namespace kvet::toolchain {
 namespace {
 
 // Raise this when the same inputs should give another result: new flags, other diagnostics.
-constexpr const char* kRecipe = "1";
+constexpr const char* kRecipe = "2";
 constexpr const char* kOutcome = "outcome.txt";  // no extension, so no folder, has this name
 constexpr std::size_t kMostHeadersStamped = 20000;
 

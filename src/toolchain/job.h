@@ -12,7 +12,7 @@
 namespace kvet::toolchain {
 
 inline constexpr const char* kMainObject = "main.o";
-inline constexpr const char* kPreludeObject = "prelude.o";  // goes with a main.o from Clang
+inline constexpr const char* kPreludeArchive = "prelude.a";  // goes with a main.o from Clang
 inline constexpr const char* kCudaObject = "cuda.o";
 inline constexpr const char* kPtx = "kernels.ptx";
 inline constexpr const char* kLibrary = "extension.so";

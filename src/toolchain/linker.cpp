@@ -23,10 +23,8 @@ __attribute__((visibility("hidden"))) void** __wrap___cudaRegisterFatBinary(void
 std::string glue_for(const Extension& extension) {
   std::string glue = extension.cuda ? kRegisterPtx : "";
   if (extension.python_module) {
-    glue += fmt::format(
-        "void PyInit_{0}(void);\n"
-        "__attribute__((used, retain)) void (*kvet_entry)(void) = PyInit_{0};\n",
-        extension.name);
+    glue += fmt::format("void PyInit_{0}(void);\nvoid (*kvet_entry)(void) = PyInit_{0};\n",
+                        extension.name);
   }
   return glue;
 }
@@ -123,15 +121,15 @@ Words link_command(const Context& context, const Words& inputs, const std::strin
 LinkOutcome link_extension(const Job& job) {
   job.workspace.write("glue.c", glue_for(job.extension));
   Words inputs{"-x", "c", "glue.c", "-x", "none", kMainObject};
-  if (job.workspace.has_file(kPreludeObject)) inputs.emplace_back(kPreludeObject);
   if (job.extension.cuda) append(inputs, {kCudaObject, "-Wl,--wrap=__cudaRegisterFatBinary"});
+  if (job.workspace.has_file(kPreludeArchive)) inputs.emplace_back(kPreludeArchive);
   append(inputs, translate_link_flags(job.extension.link_flags));
   Words command = link_command(job.context, inputs, kLibrary);
-  // Exporting nothing else drops the unused part of the prelude, and lets our inline c10::cuda
-  // functions win over those in PyTorch's CUDA libraries.
-  job.workspace.write("exports.map", "{ global: PyInit_*; local: *; };\n");
-  append(command, {"-ltorch_python", "-s", "-Wl,--version-script=exports.map", "-Wl,--gc-sections",
-                   "-Wl,-z,defs", "-Wl,--warn-unresolved-symbols", "-Wl,--warn-once"});
+  // The unused part of the prelude is dropped, as it need not link. Our inline c10::cuda functions
+  // must win over those in PyTorch's CUDA libraries.
+  append(command, {"-ltorch_python", "-s", fmt::format("-Wl,--exclude-libs={}", kPreludeArchive),
+                   "-Wl,--gc-sections", "-Wl,-Bsymbolic-functions", "-Wl,-z,defs",
+                   "-Wl,--warn-unresolved-symbols", "-Wl,--warn-once"});
   const CommandResult result = job.context.run_confined(command, job.workspace);
 
   Words undefined = parse_undefined_symbols(result.output);

@@ -11,7 +11,7 @@ namespace kvet::toolchain {
 namespace {
 
 constexpr const char* kHeader = "prelude.pch";
-constexpr const char* kObject = "prelude.o";
+constexpr const char* kArchive = "prelude.a";
 
 Words common_command(const Context& context) {
   // PyTorch's libraries come from g++, which mangles some templates as Clang 17 did. The warnings
@@ -40,7 +40,7 @@ Words cuda_command(const Context& context, const UnitFlags& flags, const Words& 
 struct Layer {
   std::string name;
   std::string prelude;
-  fs::path base;  // the entry of the layer below; this one then gets an object
+  fs::path base;  // the entry of the layer below; this one then gets an archive
 };
 
 void run_step(const Context& context, const Words& command, const Workspace& workspace) {
@@ -63,9 +63,10 @@ fs::path build_layer(const Context& context, const Pass& pass, const Layer& laye
     run_step(context, command, workspace);
     if (layer.base.empty()) return {kHeader};
     Words emit = pass.command;
-    append(emit, {"-ffunction-sections", "-c", "-x", "none", kHeader, "-o", kObject});
+    append(emit, {"-ffunction-sections", "-c", "-x", "none", kHeader, "-o", "prelude.o"});
     run_step(context, emit, workspace);
-    return {kHeader, kObject};
+    run_step(context, {"ar", "rcs", kArchive, "prelude.o"}, workspace);
+    return {kHeader, kArchive};
   };
   return context.cache.obtain(key, make).folder;
 }
@@ -100,8 +101,8 @@ Precompiled precompile(const Context& context, const Pass& pass) {
   // Every module uses the same few thousand functions of pybind11, so they are compiled once. The
   // tensor library has too many for that, and gets a layer of its own.
   const fs::path base = build_layer(context, pass, {"tensor", "tensors.h"});
-  const fs::path top = build_layer(context, pass, {"binding", "bindings.h", base});
-  return {top / kHeader, top / kObject, {base, top}};
+  const fs::path top = build_layer(context, pass, {"pybind11", "bindings.h", base});
+  return {top / kHeader, top / kArchive, {base, top}};
 }
 
 void precompile_for_ordinary_flags(const Context& context) {

@@ -21,7 +21,7 @@ Pass device_pass(const Context& context, const CudaFlags& flags);
 
 struct Precompiled {
   fs::path header;
-  fs::path object;  // the header's inline functions, where Clang leaves them to the linker
+  fs::path archive;  // the header's inline functions, where Clang leaves them to the linker
   std::vector<fs::path> entries;
 };
 

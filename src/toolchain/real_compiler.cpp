@@ -32,7 +32,7 @@ Words command_for(const Job& job, const fs::path& compiler, const UnitFlags& fla
 
 Errors compile_main_with_gcc(const Job& job) {
   const std::string& source = job.extension.main.name;
-  fs::remove(job.workspace.path() / kPreludeObject);
+  fs::remove(job.workspace.path() / kPreludeArchive);
   Words command = command_for(job, job.context.gcc.program, job.host_flags);
   append(command, {"-fPIC", "-fmax-errors=3", "-c", source, "-o", kMainObject});
   const CommandResult result = job.context.run_confined(command, job.workspace);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host_math.h"
+#include "nvcc_builtins.h"
 
 // Clang's math functions call libdevice, and it links only those that have no definition yet. So
 // defining one here changes it even inside a precompiled header.
@@ -20,6 +20,9 @@ KVET_REPLACE float __nv_log10f(float x) { return __nv_fast_log10f(x); }
 KVET_REPLACE float __nv_expf(float x) { return __nv_fast_expf(x); }
 KVET_REPLACE float __nv_exp10f(float x) { return __nv_fast_exp10f(x); }
 KVET_REPLACE float __nv_powf(float x, float y) { return __nv_fast_powf(x, y); }
+#if CUDA_VERSION >= 12080
+KVET_REPLACE float __nv_tanhf(float x) { return __tanhf(x); }
+#endif
 #endif
 
 #undef KVET_REPLACE

@@ -139,12 +139,20 @@ TEST(Leniency, FindsWhatOnlyClangAccepts) {
   EXPECT_EQ(doubted_line("\n__shared__ float sums[warpSize];"), 2);
   EXPECT_EQ(doubted_line("constexpr int warps = 256 / warpSize;"), 1);
   EXPECT_EQ(doubted_line("auto f = [=] __device__ (int i) {};"), 1);
+  EXPECT_EQ(doubted_line("float top = -CUDART_INF_F;"), 1);
+  EXPECT_EQ(doubted_line("y = std::abs(x) + std::expf(x);"), 1);
+  EXPECT_EQ(doubted_line("const float w[2] = {1, 2};\n__global__ void k() {\n  x = w[i];\n}"), 3);
+  EXPECT_EQ(doubted_line("const int N = 4;\n__global__ void k() {\n  x = std::min(i, N);\n}"), 3);
 }
 
 TEST(Leniency, LeavesOrdinaryCodeAlone) {
   EXPECT_EQ(doubted_line("float x = sums[tid / warpSize];\nsums[tid % warpSize] = x;"), 0);
   EXPECT_EQ(doubted_line("const int warpSize = 32;\n__shared__ float sums[warpSize];"), 0);
   EXPECT_EQ(doubted_line("auto f = [=] __device__ (int i) {};", {"--extended-lambda"}), 0);
+  EXPECT_EQ(doubted_line("#include <math_constants.h>\nfloat top = -CUDART_INF_F;"), 0);
+  EXPECT_EQ(doubted_line("const int N = 4;\n__global__ void k() {\n  x = std::min(i, N - 1);\n}\n"
+                         "int f() { return std::min(i, N); }"),
+            0);
 }
 
 }  // namespace

@@ -39,6 +39,12 @@ const Cost& Shrinker::cost(const Sizes& sizes) {
                                : costs_.emplace(sizes, measure_(sizes)).first->second;
 }
 
+bool Shrinker::accepts(const Sizes& sizes) {
+  // Some references cannot be traced to their end at any size, and that refusal says nothing.
+  const std::string& refusal = cost(sizes).refusal;
+  return refusal.empty() || refusal == cost(declared_).refusal;
+}
+
 std::set<std::size_t> Shrinker::equals_of(std::size_t dimension) const {
   std::set<std::size_t> equals;
   for (std::size_t other = 0; other < declared_.size(); ++other) {
@@ -104,8 +110,7 @@ bool Shrinker::shrink_group(Sizes& sizes, const Group& group, std::int64_t floor
       Sizes smaller = sizes;
       for (const std::size_t index : group) smaller[index] = choice;
       const Cost& after = cost(smaller);
-      // Some references cannot be traced at any size, and then a refusal says nothing.
-      if (!after.refusal.empty() && cost(declared_).refusal.empty()) continue;
+      if (!accepts(smaller)) continue;
       if (before.complete && after.work() > before.work() * (1 - kLeastSaving)) return false;
       sizes = std::move(smaller);
       return true;

@@ -32,6 +32,7 @@ class Shrinker {
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
   const Sizes& declared() const { return declared_; }
   const Cost& cost(const Sizes& sizes);
+  bool accepts(const Sizes& sizes);
 
   // If the goal is out of reach, the cheapest sizes found.
   Sizes shrink(const ShrinkGoal& goal);

@@ -27,7 +27,7 @@ struct Cost {
   double operators = 0;
   std::int64_t longest_sum = 0;
   bool complete = true;  // false if there were too many operators to count
-  std::string refusal;   // why the reference does not accept these sizes
+  std::string refusal;   // where the reference rejects these sizes, as "line 12"
 
   // In multiply-adds. An element is drawn, copied and compared, which costs many of them.
   double work() const {

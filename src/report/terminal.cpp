@@ -40,8 +40,8 @@ class Page {
     }
   }
 
-  // On one line, to be copied.
-  void command(std::string_view line) {
+  // For what is to be copied or clicked.
+  void unwrapped(std::string_view line) {
     text_ += fmt::format("  {:<{}}{}\n", "", kLabelWidth, style_.paint(Ink::bold, line));
   }
 
@@ -77,10 +77,9 @@ std::string context_of(const Finding& finding, const verify::Result& result) {
 void add_finding(Page& page, const Finding& finding, const verify::Result& result) {
   page.row("", (finding.severity == Finding::Severity::note ? "note: " : "") + finding.message);
   if (finding.place.line > 0) {
-    page.row("",
-             fmt::format("{}:{}:  {}", finding.place.file, finding.place.line,
-                         finding.place.text.substr(0, 2 * kPageWidth)),
-             Ink::bold);
+    page.unwrapped(fmt::format("{}:{}", finding.place.file, finding.place.line));
+    if (!finding.place.text.empty())
+      page.unwrapped("| " + finding.place.text.substr(0, kPageWidth));
   }
   const std::vector<std::string_view> lines = lines_of(finding.detail);
   for (std::size_t i = 0; i < std::min(lines.size(), kDetailLinesShown); ++i)
@@ -166,7 +165,7 @@ std::string to_text(const std::vector<toolchain::Requirement>& requirements, boo
     page.row(requirement.name,
              (requirement.optional ? "missing, but optional: " : "missing: ") + requirement.detail,
              requirement.optional ? Ink::yellow : Ink::red);
-    page.command(requirement.remedy);
+    page.unwrapped(requirement.remedy);
   }
   return page.take();
 }

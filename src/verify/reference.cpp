@@ -52,7 +52,7 @@ Message Reference::ask(const Message& request) {
   try {
     reply = worker_->ask(request);
   } catch (const worker::WorkerLost& lost) {
-    throw ReferenceFailed(fmt::format("{}: the reference {}", file.name(), lost.what()),
+    throw ReferenceFailed(fmt::format("{}: the reference {}", file.name(), lost.what()), 0,
                           lost.cause != worker::WorkerLost::Cause::crash, true);
   }
   const auto error = error_in(reply);
@@ -61,7 +61,7 @@ Message Reference::ask(const Message& request) {
   const std::string line = error->line > 0 ? fmt::format(":{}", error->line) : "";
   throw ReferenceFailed(
       fmt::format("{}{}: {}", file.name(), line, ours ? error->message : error->text()),
-      is_out_of_host_memory(*error), false);
+      error->line, is_out_of_host_memory(*error), false);
 }
 
 std::vector<Dimension> Reference::load() {

@@ -16,9 +16,10 @@ namespace kvet::verify {
 // The problem's code raised an exception, or its worker was lost. Never the solution's fault.
 class ReferenceFailed : public std::runtime_error {
  public:
-  ReferenceFailed(const std::string& what, bool hit_limit, bool worker_lost)
-      : std::runtime_error(what), hit_limit(hit_limit), worker_lost(worker_lost) {}
+  ReferenceFailed(const std::string& what, int line, bool hit_limit, bool worker_lost)
+      : std::runtime_error(what), line(line), hit_limit(hit_limit), worker_lost(worker_lost) {}
 
+  int line;
   bool hit_limit;  // of time or memory
   bool worker_lost;
 };

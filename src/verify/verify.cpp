@@ -135,7 +135,7 @@ class Verification {
       // The other dimensions shrank to make room, and that must not be what fails.
       Sizes control = wide;
       for (const std::size_t index : pinned) control[index] = sizes_[index];
-      if (!shrinker_.cost(control).refusal.empty()) continue;
+      if (!shrinker_.accepts(control)) continue;
       if (!session_.assess(control, plan_.drawn).passed()) continue;
       const auto outcome = Attribution(session_, work_).examine(wide, {plan_.drawn}, pinned);
       if (outcome.kind == Kind::faulty) keep(outcome.findings);
@@ -160,9 +160,11 @@ class Verification {
   }
 
   void blame_reference(const ReferenceFailed& failure) {
-    const bool shrinking_may_be_why = sizes_ != shrinker_.declared() && !failure.worker_lost &&
-                                      shrinker_.cost(shrinker_.declared()).refusal.empty();
-    if (!failure.hit_limit && !shrinking_may_be_why) {
+    const Sizes& declared = shrinker_.declared();
+    const bool fails_as_declared =
+        sizes_ == declared || (!failure.worker_lost && shrinker_.cost(declared).refusal ==
+                                                           fmt::format("line {}", failure.line));
+    if (!failure.hit_limit && fails_as_declared) {
       throw InputError(fmt::format(
           "the problem's own code fails, so the solution was not judged: {}", failure.what()));
     }

@@ -19,7 +19,7 @@ def test_the_terminal_report_shows_the_line_that_the_usual_check_misses(kvet, do
     (number,) = [n for n, line in enumerate(lines, 1) if "i <= dim" in line]
     assert done.returncode == 1
     assert done.stdout.startswith("BROKEN")
-    assert f"broken.py:{number}:" in done.stdout
+    assert f"broken.py:{number}\n" in done.stdout
     assert "passes, and so misses this" in done.stdout
 
 

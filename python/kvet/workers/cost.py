@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from kvet.workers import user_code
 from kvet.workers.channel import Json
 from kvet.workers.quick_meta import quick_meta
 from kvet.workers.tensors import tensors_in
@@ -52,14 +53,17 @@ class _Counter(TorchDispatchMode):
     def __init__(self, operator_limit: int) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._operator_limit = operator_limit
+        self.counting = False
         self.operators = self.elements = self.multiply_adds = self.longest_sum = 0
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
+        if func is torch.ops.aten._local_scalar_dense.default:
+            return 0.0 if args[0].is_floating_point() else 1
         result = func(*args, **(kwargs or {}))
         inputs, outputs = tensors_in(args), tensors_in(result)
-        if func.is_view or not inputs or not outputs:
+        if not self.counting or func.is_view or not inputs or not outputs:
             return result
         self.operators += 1
         if self.operators > self._operator_limit:
@@ -71,24 +75,24 @@ class _Counter(TorchDispatchMode):
         return result
 
 
-def measure(build: Callable[[], Any], draw: Callable[[], list[Any]], operator_limit: int) -> Json:
+def measure(build: Callable[[], Any], draw: Callable[[], list[Any]], path: str, operator_limit: int) -> Json:
     counter = _Counter(operator_limit)
     stored, complete, error = 0, True, ""
     try:
-        with quick_meta(), torch.device("meta"):
+        with quick_meta(), torch.device("meta"), counter:
             inputs = draw()
             stored = sum(tensor.numel() for tensor in tensors_in(inputs))
             model = build()
             if isinstance(model, torch.nn.Module):
                 stored += sum(tensor.numel() for tensor in model.state_dict().values())
-            with counter:
-                result = model(*inputs)
+            counter.counting = True
+            result = model(*inputs)
         if any(tensor.numel() == 0 for tensor in tensors_in(result)):
             error = "an output is empty"
     except _TooManyOperators:
         complete = False
     except Exception as raised:
-        error = f"{type(raised).__name__}: {raised}"[:500]
+        error = f"line {user_code.describe(raised, path)['line']}"
     return {
         "stored_elements": stored,
         "computed_elements": counter.elements,

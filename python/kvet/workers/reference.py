@@ -88,7 +88,7 @@ class Reference:
         def build() -> Any:
             return problem["Model"](*problem["get_init_inputs"]())
 
-        return Message(cost.measure(build, draw, operator_limit))
+        return Message(cost.measure(build, draw, self._path, operator_limit))
 
     def construct(self, sizes: list[int], seed: int) -> Message:
         self._model = self._snapshot = self._fp64_parameters = None

@@ -43,11 +43,18 @@ def defined_names(tree: ast.Module) -> list[str]:
 
 
 def names_read(node: ast.AST) -> set[str]:
-    return {
-        child.id
-        for child in ast.walk(node)
-        if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load)
+    """The names that `node` takes from the scope around it."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    names = {name for child in ast.iter_child_nodes(node) for name in names_read(child)}
+    if not isinstance(node, ast.FunctionDef | ast.Lambda):
+        return names
+    local = {part.arg for part in ast.walk(node) if isinstance(part, ast.arg)} | {
+        part.id
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
     }
+    return (names - local) | names_read(node.args)
 
 
 def describe(error: BaseException, path: str) -> Json:

@@ -43,6 +43,7 @@ void point_at_writers(Finding& finding, const Trial& trial, const Output& output
     finding.place = writer.place;
     finding.kernel = writer.kernel;
   }
+  if (finding.place.line != 0) finding.detail += "The line shown is the one that stores it.\n";
 }
 
 std::optional<Finding> check_elements(const Trial& trial, std::size_t index) {

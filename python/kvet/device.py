@@ -1,9 +1,11 @@
 """Gives PyTorch a "cuda" device that runs on the virtual GPU."""
 
 import ctypes
+import importlib.util
 import json
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -38,6 +40,16 @@ class Runtime:
             self._runtime.kvetLabelAllocation(ctypes.c_void_p(tensor.data_ptr()), text.encode())
 
 
+def _load_pytorchs_cpp_library() -> None:
+    """A process gets one libstdc++, and conda's PyTorch needs its own, newer than the system's."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("No module named 'torch'", name="torch")
+    core = Path(spec.origin).parent / "lib" / "libc10.so"
+    if core.exists():
+        ctypes.CDLL(str(core.resolve()))
+
+
 def activate(runtime: str, hooks: str, device: str) -> Runtime:
     """Imports PyTorch with the virtual device, given the paths of the three libraries.
 
@@ -49,6 +61,7 @@ def activate(runtime: str, hooks: str, device: str) -> Runtime:
     os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"  # operators in Triton and the like, slow to load
     os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)
 
+    _load_pytorchs_cpp_library()
     runtime_library = ctypes.CDLL(runtime)
     ctypes.CDLL(hooks).kvetTorchInstallHooks()
     from kvet import torch_cuda  # imports torch

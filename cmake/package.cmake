@@ -18,6 +18,7 @@ function(kvet_package_target target folder)
   set_target_properties(${target} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${KVET_PACKAGE_DIR}/${folder}
     LIBRARY_OUTPUT_DIRECTORY ${KVET_PACKAGE_DIR}/${folder}
+    BUILD_WITH_INSTALL_RPATH ON
     INSTALL_RPATH "$ORIGIN/${to_lib}")
   install(TARGETS ${target} DESTINATION kvet/${folder})
 endfunction()

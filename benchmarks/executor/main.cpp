@@ -150,8 +150,9 @@ void run(std::string_view only, int repeats) {
     const Times times = measure(device, *module->find_kernel(test.name), test, repeats);
     const double ratio = times.one_thread / times.scalar;
     const double gain = times.one_thread_wall / times.two_threads_wall;
-    fmt::print("{:14} {:10.2f} {:12.2f} {:10.2f} {:14.2f} {:18.0f}\n", test.name, 1e3 * times.scalar,
-               1e3 * times.one_thread, ratio, gain, 1e-6 * times.instructions / times.one_thread);
+    fmt::print("{:14} {:10.2f} {:12.2f} {:10.2f} {:14.2f} {:18.0f}\n", test.name,
+               1e3 * times.scalar, 1e3 * times.one_thread, ratio, gain,
+               1e-6 * times.instructions / times.one_thread);
     log_ratios += std::log(ratio);
     log_gains += std::log(gain);
     ++count;

@@ -35,7 +35,8 @@ std::string explain(FindingKind kind, const AccessDetail& access) {
     return fmt::format("at offset {} of {}, which has been freed", access.offset, region);
   }
   if (access.offset < 0) {
-    return fmt::format("{} before the start of {}", count_bytes(-static_cast<std::uint64_t>(access.offset)), region);
+    return fmt::format("{} before the start of {}",
+                       count_bytes(-static_cast<std::uint64_t>(access.offset)), region);
   }
   if (static_cast<std::uint64_t>(access.offset) < access.region->bytes) {
     return fmt::format("at offset {} runs over the end of {}", access.offset, region);

@@ -100,11 +100,13 @@ struct Primitives {
   Handler keep_low_bits = nullptr;  // within 32 bits; the immediate says how many
   Handler extend_low_bits = nullptr;
   Handler shift_right = nullptr;
-  Handler insert_bits = nullptr;  // the second source into the first, at a bit_field()
+  Handler insert_bits = nullptr;    // the second source into the first, at a bit_field()
   Handler add_immediate = nullptr;  // in 64 bits
   Handler parameter_address = nullptr;
   Handler load_local_word = nullptr;
   Handler store_local_word = nullptr;
+  // An access by a 64-bit address, and its twin that takes a uniform base and a 32-bit index.
+  std::vector<std::pair<Handler, Handler>> indexed_accesses;
   Value (*special_register)(EffectBuilder&, std::string_view name) = nullptr;
   // Calls a function that the CUDA runtime provides, and gives its result's words.
   std::vector<Value> (*system_call)(EffectBuilder&, std::string_view name,

@@ -11,10 +11,11 @@ namespace kvet::vgpu {
 // What an op does beyond computing its results from its sources.
 enum class Effect : std::uint8_t {
   kNone,
+  kPerLane,  // none, but its results differ from lane to lane even if its sources do not
   kUniform,  // its results depend on the warp, and are the same in all its lanes
-  kVaries,  // its results depend on the warp or the moment
-  kActs,    // it must run, and heeds Warp::active
-  kWaits,   // and other lanes may run before it ends, so it writes only its own lanes' results
+  kVaries,   // its results depend on the warp or the moment
+  kActs,     // it must run, and heeds Warp::active
+  kWaits,    // and other lanes may run before it ends, so it writes only its own lanes' results
 };
 
 // The builder as instructions that touch memory or other threads see it.

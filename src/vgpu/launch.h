@@ -47,9 +47,9 @@ struct Writer {
 
 struct LaunchResult {
   std::uint64_t warp_instructions = 0;
-  std::vector<Finding> findings;  // lowest block first; a fatal one comes last
-  std::string output;             // of printf
-  std::vector<Writer> writers;    // at most kMaxWriters, by address and then by instruction
+  std::vector<Finding> findings;       // lowest block first; a fatal one comes last
+  std::string output;                  // of printf
+  std::vector<Writer> writers;         // at most kMaxWriters, by address and then by instruction
   std::uint64_t abandoned_blocks = 0;  // those that a probe gave up on
 
   const Finding* fatal() const {

@@ -95,9 +95,9 @@ void Module::allocate_variables() {
     const bool is_const = variable.space == ptx::Space::kConst;
     if (!is_const && variable.space != ptx::Space::kGlobal) return;
     if (variable.linkage == ptx::Linkage::kExtern) return;
-    void* address = memory_.allocate(
-        variable.size, is_const ? MemoryKind::kConstant : MemoryKind::kVariable,
-        (is_const ? "__constant__ " : "__device__ ") + demangle(variable.name));
+    void* address =
+        memory_.allocate(variable.size, is_const ? MemoryKind::kConstant : MemoryKind::kVariable,
+                         (is_const ? "__constant__ " : "__device__ ") + demangle(variable.name));
     if (address == nullptr) throw std::bad_alloc();
     addresses_[&variable] = address;
   };

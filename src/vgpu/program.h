@@ -34,8 +34,11 @@ enum EndSlot : std::uint8_t {
   kOwnSegment,
 };
 
-// A load, store or atomic op. Its immediate holds an index into Program::accesses and an offset.
+// A load, store or atomic op. Its immediate holds, from the top: how to scale an index, the op's
+// place in Program::accesses, and an offset.
 struct AccessSite {
+  static constexpr unsigned kMaxShift = 15;
+
   ptx::Space space = ptx::Space::kGlobal;
   AccessKind kind = AccessKind::kRead;
   std::uint32_t bytes = 0;
@@ -44,7 +47,12 @@ struct AccessSite {
   static std::uint64_t immediate(std::uint32_t index, std::int32_t offset) {
     return std::uint64_t{index} << 32 | static_cast<std::uint32_t>(offset);
   }
-  static std::uint32_t index_of(const Op& op) { return op.immediate >> 32; }
+  static std::uint64_t scaling(unsigned shift, bool is_unsigned) {
+    return std::uint64_t{shift} << 60 | std::uint64_t{is_unsigned} << 59;
+  }
+  static unsigned shift_of(const Op& op) { return op.immediate >> 60; }
+  static bool is_unsigned(const Op& op) { return (op.immediate >> 59 & 1) != 0; }
+  static std::uint32_t index_of(const Op& op) { return op.immediate << 5 >> 37; }
   static std::int64_t offset_of(const Op& op) { return static_cast<std::int32_t>(op.immediate); }
 };
 

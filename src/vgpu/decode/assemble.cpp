@@ -128,7 +128,8 @@ class Assembler {
       Op& op = program_.ops[index];
       if (op.run != control::jump_converged && op.run != control::branch_converged) continue;
       op.slots[kTakenOp] = (program_.segments[op.slots[kTaken]].converged - index) * sizeof(Op);
-      op.slots[kNotTakenOp] = (program_.segments[op.slots[kNotTaken]].converged - index) * sizeof(Op);
+      op.slots[kNotTakenOp] =
+          (program_.segments[op.slots[kNotTaken]].converged - index) * sizeof(Op);
     }
   }
 

@@ -72,7 +72,8 @@ void CallGraph::scan(const ptx::Module& module, std::uint32_t index) {
   const auto note_variable = [&](const ptx::Operand& operand) {
     if (operand.kind != Kind::kModuleVariable && operand.kind != Kind::kFunctionVariable) return;
     const ptx::Variable& variable =
-        (operand.kind == Kind::kModuleVariable ? module.variables : function.variables)[operand.index];
+        (operand.kind == Kind::kModuleVariable ? module.variables
+                                               : function.variables)[operand.index];
     const bool in_window =
         variable.space == ptx::Space::kShared || variable.space == ptx::Space::kLocal;
     if (in_window && !variable.is_dynamic_shared() && seen_.insert(&variable).second) {

@@ -35,7 +35,7 @@ Value Kernel::constant(std::uint64_t bits, Width width) {
   Value& value = entry->second;
   if (is_new) {
     value = add_value(width);
-    (*this)[value].is_invariant = true;
+    (*this)[value].is_invariant = (*this)[value].is_uniform = true;
     setup.emplace_back(Effect::kNone, set.primitives.fill[static_cast<int>(width)],
                        std::span(&value, 1), std::span<Value>(), bits, 0);
   }

@@ -18,9 +18,25 @@ struct ValueInfo {
   Width width = Width::k32;
   bool is_pinned = false;     // carries arguments and results from function to function
   bool is_invariant = false;  // made by Kernel::setup
+  bool is_uniform = false;    // the same in every lane of a warp
   bool is_temporary = false;  // dead before any other lanes can run
   Slot slot = kNone;
 };
+
+// What a node computes, if that can be part of an address.
+struct Meaning {
+  enum Kind : std::uint8_t {
+    kOther,
+    kAdd,    // of two 64-bit sources
+    kShift,  // of its 64-bit source, to the left
+    kWiden,  // its first source to 64 bits, then a shift, then adds the third source if it has one
+  };
+
+  Kind kind = kOther;
+  std::uint8_t shift = 0;
+  bool is_unsigned = false;
+};
+Meaning meaning_of(const ptx::Instruction& instruction);
 
 struct Node {
   Node(Effect effect, Handler handler, std::span<const Value> results,
@@ -38,6 +54,7 @@ struct Node {
   std::uint8_t result_count;
   std::uint8_t source_count;
   Effect effect;
+  Meaning meaning;
 };
 
 struct Segment {
@@ -69,7 +86,9 @@ struct Kernel {
   Value transfer_word(std::size_t index);
   ValueInfo& operator[](Value value) { return values[value.id]; }
   const ValueInfo& operator[](Value value) const { return values[value.id]; }
-  bool is_own(Value value) const { return !(*this)[value].is_pinned && !(*this)[value].is_invariant; }
+  bool is_own(Value value) const {
+    return !(*this)[value].is_pinned && !(*this)[value].is_invariant;
+  }
 
   const vgpu::Kernel& source;
   const ptx::Module& module;
@@ -111,6 +130,7 @@ struct Liveness {
 Function lower(Kernel& kernel, std::uint32_t function);
 void order_segments(Function& function);
 void simplify(Kernel& kernel, Function& function);
+void fuse_addresses(const Kernel& kernel, Function& function);  // a part of simplify()
 void assign_slots(Kernel& kernel);
 void assemble(const Kernel& kernel);
 

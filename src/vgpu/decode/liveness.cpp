@@ -29,7 +29,8 @@ Liveness::Liveness(const Kernel& kernel, const Function& function)
       if (!kernel.is_own(value)) return;
       const std::uint32_t id = value.id - first_value;
       cover(ranges[id], position);
-      if (!is_here(written_in[id]) && !is_here(read_first_in[id])) read_first_in[id].push_back(index);
+      if (!is_here(written_in[id]) && !is_here(read_first_in[id]))
+        read_first_in[id].push_back(index);
     };
     starts.push_back(position);
     position += 2;
@@ -44,7 +45,8 @@ Liveness::Liveness(const Kernel& kernel, const Function& function)
         if (!is_here(written_in[id])) written_in[id].push_back(index);
       }
       if (node.effect == Effect::kWaits) {
-        for (const Value value : std::span(node.operands).first(node.result_count + node.source_count)) {
+        for (const Value value :
+             std::span(node.operands).first(node.result_count + node.source_count)) {
           if (kernel.is_own(value)) ranges[value.id - first_value].outlives_segment = true;
         }
       }

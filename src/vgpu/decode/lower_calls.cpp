@@ -134,7 +134,8 @@ void Lowering::receive(std::span<const ptx::Operand> operands) {
   }
 }
 
-std::size_t Lowering::count_words(const ptx::Function& function, const ptx::Operand& operand) const {
+std::size_t Lowering::count_words(const ptx::Function& function,
+                                  const ptx::Operand& operand) const {
   if (operand.kind == Kind::kRegister) {
     return width_of(function.registers[operand.index].type) == Width::k64 ? 2 : 1;
   }

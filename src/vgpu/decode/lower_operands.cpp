@@ -35,7 +35,8 @@ Value Lowering::register_value(std::uint32_t index) {
 
 std::array<Value, 2> Lowering::halves(const ptx::Operand& operand) {
   if (operand.kind == Kind::kSink) return {temporary(Width::k64), temporary(Width::k64)};
-  if (operand.kind != Kind::kRegister || source_.registers[operand.index].type != ptx::Type::kB128) {
+  if (operand.kind != Kind::kRegister ||
+      source_.registers[operand.index].type != ptx::Type::kB128) {
     throw Unsupported("it needs a 128-bit register");
   }
   std::array<Value, 2>& pair = registers_[operand.index];
@@ -76,7 +77,8 @@ Value Lowering::source(const ptx::Operand& operand, ptx::Type type) {
     case Kind::kFunctionVariable: {
       const Value start = variable_address(operand);
       if (operand.value == 0) return resized(start, wanted);
-      return resized(compute(primitives().add_immediate, Width::k64, {start}, operand.value), wanted);
+      return resized(compute(primitives().add_immediate, Width::k64, {start}, operand.value),
+                     wanted);
     }
     case Kind::kFunction:
       return constant(kFunctionBase + operand.index, wanted);
@@ -133,7 +135,8 @@ std::optional<std::uint32_t> Lowering::kernel_parameter(const ptx::Operand& addr
   const auto index = kernel_parameter_index(address.elements.front());
   if (!index) return std::nullopt;
   const Parameter& parameter = kernel_.source.parameters[*index];
-  if (address.value < 0 || address.value > std::int64_t{parameter.bytes} - bytes) return std::nullopt;
+  if (address.value < 0 || address.value > std::int64_t{parameter.bytes} - bytes)
+    return std::nullopt;
   return parameter.offset + address.value;
 }
 
@@ -187,10 +190,12 @@ EffectBuilder::Address Lowering::address(const ptx::Operand& operand, Space spac
     throw Unsupported("it needs an address in brackets");
   }
   const ptx::Operand& base = operand.elements.front();
-  const bool is_variable = base.kind == Kind::kModuleVariable || base.kind == Kind::kFunctionVariable;
+  const bool is_variable =
+      base.kind == Kind::kModuleVariable || base.kind == Kind::kFunctionVariable;
   if (is_variable) space = variable_of(base).space;
   // A function's parameter that has an address lies on the stack.
-  if (space == Space::kParam && (is_variable ? !kernel_parameter_index(base) : !source_.is_kernel)) {
+  if (space == Space::kParam &&
+      (is_variable ? !kernel_parameter_index(base) : !source_.is_kernel)) {
     space = Space::kLocal;
   }
   Value value = is_variable                    ? variable_address(base)

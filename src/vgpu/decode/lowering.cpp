@@ -91,11 +91,14 @@ void Lowering::lower_instruction(std::uint32_t index) {
     if (opcode == "call") return lower_call();
     const Decoder decoder = kernel_.set.find(*instruction_);
     if (decoder == nullptr) throw Unsupported();
+    const std::size_t nodes_before = current().nodes.size();
     decoder(*this);
+    if (current().nodes.size() == nodes_before + 1) explain(current().nodes.back());
     for (const auto& extend : extensions_) extend();
     const Value lanes = guarded_.empty() ? Value() : guard();
     for (const auto& [target, written] : guarded_) {
-      emit(primitives().select[static_cast<int>(width(target))], {target}, {written, target, lanes});
+      emit(primitives().select[static_cast<int>(width(target))], {target},
+           {written, target, lanes});
     }
   });
   extensions_.clear();
@@ -103,6 +106,27 @@ void Lowering::lower_instruction(std::uint32_t index) {
   is_guarded_ = false;
   if (after_guard_ != kNone) jump(after_guard_, after_guard_);
   after_guard_ = kNone;
+}
+
+// For an instruction's only node, provided that it takes the instruction's operands in their order.
+void Lowering::explain(Node& node) {
+  const Meaning meaning = meaning_of(*instruction_);
+  const auto& operands = instruction_->operands;
+  const std::size_t least =
+      operands.size() - (meaning.kind == Meaning::kAdd || operands.size() == 4 ? 1 : 2);
+  if (meaning.kind == Meaning::kOther || node.result_count != 1 ||
+      node.source_count < std::max<std::size_t>(least, 1) || node.source_count >= operands.size()) {
+    return;
+  }
+  for (std::size_t i = 0; i < node.source_count; ++i) {
+    const ptx::Operand& operand = operands[i + 1];
+    const Value value = node.sources()[i];
+    if (operand.kind == Kind::kRegister ? value != register_value(operand.index)
+                                        : !operand.is_literal() || !kernel_[value].is_invariant) {
+      return;
+    }
+  }
+  node.meaning = meaning;
 }
 
 void Lowering::or_unsupported(const std::string& what, const std::function<void()>& lower) {
@@ -141,8 +165,8 @@ void Lowering::lower_indexed_branch() {
   const auto& targets = source_.branch_targets[operand(1).index];
   for (std::size_t i = 0; i < targets.size(); ++i) {
     const std::uint32_t next = add_segment();
-    branch(compute(primitives().equals, Width::kPredicate, {index}, i), segment_at(targets[i]), next,
-           next);
+    branch(compute(primitives().equals, Width::kPredicate, {index}, i), segment_at(targets[i]),
+           next, next);
   }
   fail(FindingKind::kInvalidAddress,
        fmt::format("an indexed branch has no such target: there are {}", targets.size()));

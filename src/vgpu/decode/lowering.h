@@ -57,6 +57,7 @@ class Lowering final : public EffectBuilder {
 
   void survey();
   void lower_instruction(std::uint32_t index);
+  void explain(Node& node);
   void lower_branch();
   void lower_indexed_branch();
   void lower_exit(std::uint32_t target);

@@ -1,5 +1,6 @@
 // Puts segments in the order that makes a warp reconverge (see Segment in program.h). Compilers
-// move cold paths to a function's end and loop tests before the body, so the PTX's order will not do.
+// move cold paths to a function's end and loop tests before the body, so the PTX's order will not
+// do.
 #include <algorithm>
 #include <numeric>
 

@@ -58,6 +58,7 @@ void forward_and_hoist(Kernel& kernel, Function& function) {
     return kernel.is_own(value) && liveness[value].is_single();
   };
   const auto is_invariant = [&](Value value) { return kernel[value].is_invariant; };
+  const auto is_uniform = [&](Value value) { return kernel[value].is_uniform; };
   std::vector<Value> replacements(liveness.ranges.size());
   const auto replace = [&](Value& value) {
     if (!kernel.is_own(value)) return;
@@ -66,7 +67,13 @@ void forward_and_hoist(Kernel& kernel, Function& function) {
   };
   const auto absorb = [&](Node& node) {
     std::ranges::for_each(node.sources(), replace);
-    if (node.effect != Effect::kNone || !std::ranges::all_of(node.results(), is_single)) return false;
+    if (!std::ranges::all_of(node.results(), is_single)) return false;
+    for (const Value result : node.results()) {
+      kernel[result].is_uniform =
+          node.effect == Effect::kUniform ||
+          (node.effect == Effect::kNone && std::ranges::all_of(node.sources(), is_uniform));
+    }
+    if (node.effect > Effect::kPerLane) return false;
     if (is_copy(kernel, node)) {
       const Value source = node.sources()[0];
       if (!is_invariant(source) && !is_single(source)) return false;
@@ -129,7 +136,8 @@ void clear_unwritten(const Kernel& kernel, Function& function) {
   std::vector<Node> clears;
   for (Value value{function.first_value}; value.id < function.end_value; ++value.id) {
     if (!liveness[value].is_read_unwritten) continue;
-    clears.emplace_back(Effect::kNone, kernel.set.primitives.fill[static_cast<int>(kernel[value].width)],
+    clears.emplace_back(Effect::kNone,
+                        kernel.set.primitives.fill[static_cast<int>(kernel[value].width)],
                         std::span(&value, 1), std::span<Value>(), 0, entry.site);
   }
   const bool saves = !entry.nodes.empty() && entry.nodes.front().handler == control::save_registers;
@@ -140,6 +148,7 @@ void clear_unwritten(const Kernel& kernel, Function& function) {
 
 void simplify(Kernel& kernel, Function& function) {
   forward_and_hoist(kernel, function);
+  fuse_addresses(kernel, function);
   drop_unused(kernel, function);
   fold_copies(kernel, function);
   clear_unwritten(kernel, function);

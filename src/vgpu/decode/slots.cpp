@@ -95,7 +95,8 @@ void assign_slots(Kernel& kernel) {
   RegisterFile file;
   FreeSlots temporaries;
   for (const Function& function : kernel.functions) {
-    kernel.program.saved_registers.push_back(assign_own_values(kernel, function, file, temporaries));
+    kernel.program.saved_registers.push_back(
+        assign_own_values(kernel, function, file, temporaries));
   }
   assign_shared_values(kernel, file);
   kernel.program.register_bytes = file.bytes();

@@ -49,8 +49,8 @@ Place find_in_window(Warp& warp, unsigned lane, Space space, std::uint64_t base,
                      std::uint64_t address) {
   const bool is_shared = space == Space::kShared;
   const Window& window = is_shared ? warp.program->shared : warp.program->local;
-  const std::uint32_t dynamic_bytes = is_shared ? warp.block->context.launch.dynamic_shared_bytes
-                                                : warp.stacks().stack_bytes[lane];
+  const std::uint32_t dynamic_bytes =
+      is_shared ? warp.block->context.launch.dynamic_shared_bytes : warp.stacks().stack_bytes[lane];
   const std::size_t index = window.nearest(address);
   const Window::Variable& variable = window.variables[index];
   return {.space = space,
@@ -127,10 +127,10 @@ AccessDetail describe(Warp& warp, const AccessSite& site, unsigned lane, std::ui
     return detail;
   }
   detail.offset = static_cast<std::int64_t>(address - detail.region->address);
-  detail.distance =
-      detail.offset < 0
-          ? detail.offset
-          : std::max<std::int64_t>(detail.offset - static_cast<std::int64_t>(detail.region->bytes), 0);
+  detail.distance = detail.offset < 0
+                        ? detail.offset
+                        : std::max<std::int64_t>(
+                              detail.offset - static_cast<std::int64_t>(detail.region->bytes), 0);
   return detail;
 }
 
@@ -138,7 +138,8 @@ void remember(Warp& warp, const Op& op, const AccessSite& site, const Place& pla
               std::uint64_t address) {
   Block& block = *warp.block;
   // The first two change size or vanish while a kernel runs.
-  if (place.is_stack() || place.kind == MemoryKind::kHeap || block.context.every_access_is_watched) {
+  if (place.is_stack() || place.kind == MemoryKind::kHeap ||
+      block.context.every_access_is_watched) {
     return;
   }
   const bool is_local = place.space == Space::kLocal;
@@ -180,7 +181,8 @@ bool report(Warp& warp, const Op& op, const AccessSite& site, const Addresses& a
     const unsigned lane = std::countr_zero(missed[i]);
     const auto locate = [&] { return describe(warp, site, lane, addresses[lane]); };
     const BadAccess access{kMisses[i].kind, kMisses[i].fatal, missed[i], std::ref(locate)};
-    for (const auto& observer : warp.block->context.observers) observer->on_bad_access(event, access);
+    for (const auto& observer : warp.block->context.observers)
+      observer->on_bad_access(event, access);
     if (access.fatal) warp.fail(&op, access.kind, access.lanes, "illegal memory access");
   }
   if (!warp.block->log->fatal) return true;
@@ -196,7 +198,8 @@ bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresse
   Block& block = *warp.block;
   if (block.context.every_access_is_watched) {
     const Access access{site.space, site.kind, site.bytes, lanes, addresses};
-    for (const auto& observer : block.context.observers) observer->on_access({warp, op.site}, access);
+    for (const auto& observer : block.context.observers)
+      observer->on_access({warp, op.site}, access);
   }
 
   std::array<LaneMask, kMissKinds> missed{};
@@ -242,7 +245,8 @@ bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresse
     }
   }
   for (const unsigned lane : EachLane{targets.local}) {
-    targets.host[lane] = warp.local_byte(lane, reinterpret_cast<std::uintptr_t>(targets.host[lane]));
+    targets.host[lane] =
+        warp.local_byte(lane, reinterpret_cast<std::uintptr_t>(targets.host[lane]));
   }
   return report(warp, op, site, addresses, missed);
 }

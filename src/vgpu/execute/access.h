@@ -20,7 +20,8 @@ struct Targets {
 
 // Finds each lane's bytes, tells the observers, and leaves a Span for the op's next run. Returns
 // false, and stops the warp, if the access ends the launch.
-bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses, Targets& targets);
+bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses,
+             Targets& targets);
 
 // A load's operands begin with the rows of the words that it reads; a store's, of those it writes.
 bool load_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses);

@@ -180,13 +180,13 @@ Block::Outcome Block::report_deadlock() {
     // Blame a warp-wide operation if there is one: its mask is the likelier mistake.
     const Warp::Group& group = *std::ranges::min_element(warp.groups, {}, &Warp::Group::wait);
     const unsigned lane = std::countr_zero(group.lanes);
-    warp.fail(group.op, FindingKind::kDeadlock, group.lanes,
-              group.wait == Warp::Wait::kBarrier
-                  ? std::string("threads of one warp wait at different barriers")
-                  : fmt::format("lanes {:#010x} wait for the member mask {:#010x}, but the other "
-                                "members wait elsewhere or with another mask",
-                                group.lanes,
-                                warp.row<LaneMask>(group.op->slots[kWaitMembers])[lane]));
+    warp.fail(
+        group.op, FindingKind::kDeadlock, group.lanes,
+        group.wait == Warp::Wait::kBarrier
+            ? std::string("threads of one warp wait at different barriers")
+            : fmt::format("lanes {:#010x} wait for the member mask {:#010x}, but the other "
+                          "members wait elsewhere or with another mask",
+                          group.lanes, warp.row<LaneMask>(group.op->slots[kWaitMembers])[lane]));
     return Outcome::kFailed;
   }
   Warp& warp = warps_[std::countr_zero(live_)];

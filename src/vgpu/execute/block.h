@@ -46,7 +46,7 @@ class Block {
   bool has_polled = false;
   Log* log = nullptr;
   std::vector<std::byte> shared;
-  std::set<std::pair<std::uint64_t, std::uint32_t>> writers;  // allocation and site
+  std::set<std::pair<std::uint64_t, std::uint32_t>> writers;   // allocation and site
   alignas(64) std::array<std::uint32_t, kWarpSize> scratch{};  // for use within one op
 
  private:

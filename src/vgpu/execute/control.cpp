@@ -52,7 +52,7 @@ const Op* branch_diverged(const Op* op, std::byte* registers, Warp& warp) {
 
 const Op* exit(const Op* op, std::byte*, Warp& warp) {
   warp.fuel -= op->slots[kInstructions];
-  return warp.exit();
+  return warp.is_converged() ? warp.stop(Warp::State::kDone, nullptr) : warp.exit();
 }
 
 const Op* call(const Op* op, std::byte*, Warp& warp) {
@@ -148,8 +148,8 @@ const Op* save_stack(const Op* op, std::byte* registers, Warp& warp) {
 const Op* restore_stack(const Op* op, std::byte* registers, Warp& warp) {
   for (const unsigned lane : EachLane{warp.active}) {
     std::uint32_t& top = warp.stacks().stack_bytes[lane];
-    top = std::min(top, warp.row<std::uint32_t>(op->slots[0])[lane] -
-                            Window::address_of(Window::kDynamic));
+    top = std::min(
+        top, warp.row<std::uint32_t>(op->slots[0])[lane] - Window::address_of(Window::kDynamic));
   }
   return run_next(op, registers, warp);
 }

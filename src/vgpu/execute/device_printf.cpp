@@ -68,7 +68,9 @@ void convert(std::string_view& text, Arguments& arguments, std::string& output) 
     std::snprintf(field.data(), field.size() + 1, format.c_str(), width, precision, value);
     output += field;
   };
-  const auto is = [&](std::string_view kinds) { return !kind.empty() && kinds.find(kind) != kinds.npos; };
+  const auto is = [&](std::string_view kinds) {
+    return !kind.empty() && kinds.find(kind) != kinds.npos;
+  };
   if (is("%")) {
     output += '%';
   } else if (is("diouxX") && size.find_first_not_of('h') != size.npos) {
@@ -81,7 +83,8 @@ void convert(std::string_view& text, Arguments& arguments, std::string& output) 
     print(kind, arguments.next<void*>());
   } else if (is("s")) {
     const auto address = arguments.next<std::uint64_t>();
-    print(kind, address == 0 ? "(null)" : read_string(arguments.warp, arguments.lane, address).c_str());
+    print(kind,
+          address == 0 ? "(null)" : read_string(arguments.warp, arguments.lane, address).c_str());
   } else {
     output.append("%").append(whole.substr(0, whole.size() - text.size()));
   }

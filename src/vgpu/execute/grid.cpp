@@ -135,8 +135,9 @@ class Grid {
     Outcome outcome = block.run(log);
     // A probe writes nothing, so no other block can end the wait.
     if (outcome == Outcome::kStalled && context_.settings.probe) outcome = Outcome::kPaused;
-    const bool abandon = outcome == Outcome::kAbandoned ||
-                         (outcome == Outcome::kPaused && block.instructions > plan_.block_allowance);
+    const bool abandon =
+        outcome == Outcome::kAbandoned ||
+        (outcome == Outcome::kPaused && block.instructions > plan_.block_allowance);
     log.abandoned_blocks += abandon;
     return abandon ? Outcome::kFinished : outcome;
   }
@@ -255,7 +256,8 @@ class Grid {
     decltype(Block::writers) writers;
     for (const auto& block : idle_) writers.merge(block->writers);
     for (const auto& [allocation, site] : writers) {
-      if (result.writers.size() < kMaxWriters) result.writers.push_back({allocation, line_of(site)});
+      if (result.writers.size() < kMaxWriters)
+        result.writers.push_back({allocation, line_of(site)});
     }
     return result;
   }

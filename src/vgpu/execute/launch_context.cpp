@@ -18,7 +18,8 @@ LaunchContext::LaunchContext(const Kernel& kernel, const Launch& launch, const S
       threads(launch.block.volume()),
       warps((threads + kWarpSize - 1) / kWarpSize),
       parameter_addresses(kernel.parameters.size()) {
-  for (const auto& observer : observers) every_access_is_watched |= observer->watches_every_access();
+  for (const auto& observer : observers)
+    every_access_is_watched |= observer->watches_every_access();
 
   Dim3 id{0, 0, 0};
   for (unsigned thread = 0; thread < warps * kWarpSize; ++thread) {

@@ -51,8 +51,8 @@ Plan::Plan(const LaunchContext& context) : blocks(context.launch.grid.volume()) 
   resident_blocks = std::uint64_t{std::max(settings.multiprocessors, 1U)} *
                     std::min(kMultiprocessorBlocks, kMultiprocessorWarps / context.warps);
   if (batches > 1) {
-    threads = std::min<std::uint64_t>(settings.threads != 0 ? settings.threads : usable_cores(),
-                                      batches);
+    threads =
+        std::min<std::uint64_t>(settings.threads != 0 ? settings.threads : usable_cores(), batches);
   }
 }
 

@@ -30,7 +30,9 @@ void Warp::add_group(LaneMask lanes, std::uint32_t segment) {
       return;
     }
   }
-  groups.push_back({lanes, segment, Wait::kNone, nullptr});
+  Group& group = groups.emplace_back();  // in place: copying it whole would stall on these stores
+  group.lanes = lanes;
+  group.segment = segment;
 }
 
 const Op* Warp::jump(const Op* end, std::uint32_t segment) {
@@ -61,10 +63,18 @@ const Op* Warp::branch(const Op* end, LaneMask taken) {
 
 const Op* Warp::exit() {
   live &= ~active;
-  return live == 0 ? stop(State::kDone, nullptr) : schedule();
+  return schedule();
 }
 
 const Op* Warp::schedule() {
+  if (groups.size() == 1 && groups.front().wait == Wait::kNone) {  // the usual way to reconverge
+    const std::uint32_t segment = groups.front().segment;
+    groups.clear();
+    active = live;
+    lowest_waiting = ptx::kNone;
+    polls = 0;
+    return enter(segment);
+  }
   complete_collectives();
   if (live == 0) return stop(State::kDone, nullptr);
 

@@ -53,10 +53,10 @@ enum class BarrierKind : std::uint8_t { kSync, kArrive, kCount, kAll, kAny };
 struct Warp {
   enum class State : std::uint8_t {
     kReady,
-    kYielded,  // some lanes spin, and others are to run next
-    kPaused,      // its time is up
-    kSpinning,    // it keeps reading what only others can change
-    kNeedsTurn,   // its next op may communicate with other blocks
+    kYielded,    // some lanes spin, and others are to run next
+    kPaused,     // its time is up
+    kSpinning,   // it keeps reading what only others can change
+    kNeedsTurn,  // its next op may communicate with other blocks
     kAtBarrier,
     kDeadlocked,  // its lanes wait for each other
     kFailed,
@@ -74,7 +74,7 @@ struct Warp {
   // Each of these ends a handler, and gives the op to run next or null.
   const Op* jump(const Op* end, std::uint32_t segment);
   const Op* branch(const Op* end, LaneMask taken);
-  const Op* exit();
+  const Op* exit();  // of some lanes but not all
   const Op* wait_for_members(const Op* op);
   const Op* wait_at_barrier(const Op* op);
   const Op* schedule();  // once the active lanes have joined groups

@@ -54,7 +54,8 @@ U32 flushed_sum(U32 a, U32 b) {
 }
 
 // The manual has subnormals flushed in global memory alone.
-void add_floats(std::byte* memory, const std::byte* b, const std::byte* c, U32 bytes, bool is_shared) {
+void add_floats(std::byte* memory, const std::byte* b, const std::byte* c, U32 bytes,
+                bool is_shared) {
   if (is_shared) return each_element<U32, float_sum>(memory, b, c, bytes, is_shared);
   each_element<U32, flushed_sum>(memory, b, c, bytes, is_shared);
 }
@@ -200,10 +201,11 @@ void decode(Builder& builder) {
   }
   emit_ordering(b, address.space, returns && b.is_read_elsewhere(b.operand(0)));
   const std::array old = {b.temporary(Width::k64), b.temporary(Width::k64)};
-  b.emit_effect(Effect::kActs, atomic, {old[0], old[1]},
-                {base, operand_b[0], operand_b[1], operand_c[0], operand_c[1]},
-                b.add_access({address.space, AccessKind::kAtomic, bytes, reinterpret_cast<U64>(update)},
-                             address.offset));
+  b.emit_effect(
+      Effect::kActs, atomic, {old[0], old[1]},
+      {base, operand_b[0], operand_b[1], operand_c[0], operand_c[1]},
+      b.add_access({address.space, AccessKind::kAtomic, bytes, reinterpret_cast<U64>(update)},
+                   address.offset));
   if (!returns) return;
   Words words;
   for (const Value row : old) {

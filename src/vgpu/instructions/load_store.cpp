@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "vgpu/instructions/load_store.cpp"
 #include <hwy/foreach_target.h>  // must come before the -inl.h headers
 
+#include "vgpu/execute/access.h"
 #include "vgpu/execute/block.h"
 #include "vgpu/instructions/addresses-inl.h"
 #include "vgpu/words.h"
@@ -24,7 +25,10 @@ HWY_NOINLINE const Op* lane_by_lane(const Op* op, std::byte* registers, Warp& wa
   const Operands operands{op, registers};
   const unsigned words = (warp.program->accesses[AccessSite::index_of(*op)].bytes + 3) / 4;
   const LaneMask lanes = warp.active & operands.predicate(words + Address::kOperands);
-  const Addresses addresses = addresses_of<Address>(operands, words);
+  if (lanes == 0) return op + 1;
+  const Address address(operands, words, warp);
+  Addresses addresses;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) addresses[lane] = address.at(lane);
   return (kIsStore ? store_lanes : load_lanes)(warp, *op, lanes, addresses) ? op + 1 : nullptr;
 }
 
@@ -80,22 +84,9 @@ HWY_INLINE U32 read_word(const std::byte* from) {
 }
 
 template <unsigned kBytes>
-HWY_INLINE void load_from(const std::byte* base, const Offsets& offsets, U32* const* rows) {
+HWY_INLINE void gather_rows(const std::byte* base, const Offsets& offsets, U32* const* rows) {
   const WordTag d;
-  if (has_stride(offsets, kBytes)) {
-    KVET_UNROLL
-    for (unsigned part = 0; part < kRowVectors; ++part) {
-      load_consecutive<kBytes>(base + hn::GetLane(offsets.parts[part]), rows, part * kWordStep);
-    }
-  } else if (has_stride(offsets, 0)) {
-    KVET_UNROLL
-    for (unsigned part = 0; part < kRowVectors; ++part) {
-      const std::byte* const from = base + hn::GetLane(offsets.parts[part]);
-      for (unsigned word = 0; word < kWords<kBytes>; ++word) {
-        hn::Store(hn::Set(d, read_word<kBytes>(from + 4 * word)), d, rows[word] + part * kWordStep);
-      }
-    }
-  } else if constexpr (kBytes >= 4) {
+  if constexpr (kBytes >= 4) {
     KVET_UNROLL
     for (unsigned part = 0; part < kRowVectors; ++part) {
       for (unsigned word = 0; word < kWords<kBytes>; ++word) {
@@ -104,10 +95,12 @@ HWY_INLINE void load_from(const std::byte* base, const Offsets& offsets, U32* co
     }
   } else {
     U32* const row = rows[0];
+    KVET_UNROLL
     for (unsigned part = 0; part < kRowVectors; ++part) {
       hn::Store(offsets.parts[part], d, row + part * kWordStep);
     }
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) row[lane] = read_word<kBytes>(base + row[lane]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      row[lane] = read_word<kBytes>(base + row[lane]);
   }
 }
 
@@ -127,30 +120,72 @@ HWY_INLINE void scatter(std::byte* base, const Offsets& offsets, U32* const* row
   }
 }
 
+// Any pattern of addresses.
 template <class Address, unsigned kBytes, bool kIsStore>
-HWY_FLATTEN const Op* access(const Op* op, std::byte* registers, Warp& warp) {
+HWY_NOINLINE HWY_FLATTEN const Op* access_scattered(const Op* op, std::byte* registers,
+                                                    Warp& warp) {
   const Operands operands{op, registers};
   const LaneMask lanes = warp.active & operands.predicate(kWords<kBytes> + Address::kOperands);
   const Span& span = warp.spans[AccessSite::index_of(*op)];
   Offsets offsets;
-  if (!find_offsets<Address, kBytes>(operands, kWords<kBytes>, lanes, span, offsets)) [[unlikely]] {
-    if (lanes == 0) return run_next(op, registers, warp);
+  if (!find_offsets<kBytes>(Address(operands, kWords<kBytes>, warp), lanes, span, offsets)) {
     return lane_by_lane<Address, kIsStore>(op, registers, warp);
   }
-  std::byte* const base = span.host;
   U32* rows[kWords<kBytes>];
   for (unsigned word = 0; word < kWords<kBytes>; ++word) rows[word] = operands.row<U32>(word);
   if constexpr (!kIsStore) {
-    load_from<kBytes>(base, offsets, rows);
-  } else if (base == nullptr) {
-    // A probe drops its writes.
-  } else if (lanes == kAllLanes && has_stride(offsets, kBytes)) {
+    gather_rows<kBytes>(span.host, offsets, rows);
+  } else if (span.host != nullptr) {
+    scatter<kBytes, 4>(span.host, offsets, rows, lanes, warp);
+  }
+  return run_next(op, registers, warp);
+}
+
+template <class Address, unsigned kBytes>
+HWY_FLATTEN const Op* load(const Op* op, std::byte* registers, Warp& warp) {
+  const Operands operands{op, registers};
+  const Address address(operands, kWords<kBytes>, warp);
+  const Span span = warp.spans[AccessSite::index_of(*op)];
+  U32* rows[kWords<kBytes>];
+  for (unsigned word = 0; word < kWords<kBytes>; ++word) rows[word] = operands.row<U32>(word);
+  std::uint64_t starts[2];
+  if (find_halves<kBytes, kBytes>(address, span, starts)) {
     KVET_UNROLL
-    for (unsigned part = 0; part < kRowVectors; ++part) {
-      store_consecutive<kBytes>(base + hn::GetLane(offsets.parts[part]), rows, part * kWordStep);
+    for (unsigned lane = 0; lane < kWarpSize; lane += kWordStep) {
+      load_consecutive<kBytes>(span.host + starts[lane / kHalfWarp] + lane % kHalfWarp * kBytes,
+                               rows, lane);
+    }
+  } else if (find_halves<kBytes, 0>(address, span, starts)) {
+    for (unsigned word = 0; word < kWords<kBytes>; ++word) {
+      const U32 values[] = {read_word<kBytes>(span.host + starts[0] + 4 * word),
+                            read_word<kBytes>(span.host + starts[1] + 4 * word)};
+      KVET_UNROLL
+      for (unsigned lane = 0; lane < kWarpSize; lane += kWordStep) {
+        hn::Store(hn::Set(WordTag(), values[lane / kHalfWarp]), WordTag(), rows[word] + lane);
+      }
     }
   } else {
-    scatter<kBytes, 4>(base, offsets, rows, lanes, warp);
+    return access_scattered<Address, kBytes, false>(op, registers, warp);
+  }
+  return run_next(op, registers, warp);
+}
+
+template <class Address, unsigned kBytes>
+HWY_FLATTEN const Op* store(const Op* op, std::byte* registers, Warp& warp) {
+  const Operands operands{op, registers};
+  const LaneMask lanes = warp.active & operands.predicate(kWords<kBytes> + Address::kOperands);
+  const Span span = warp.spans[AccessSite::index_of(*op)];
+  std::uint64_t starts[2];
+  if (lanes != kAllLanes || span.host == nullptr ||
+      !find_halves<kBytes, kBytes>(Address(operands, kWords<kBytes>, warp), span, starts)) {
+    return access_scattered<Address, kBytes, true>(op, registers, warp);
+  }
+  U32* rows[kWords<kBytes>];
+  for (unsigned word = 0; word < kWords<kBytes>; ++word) rows[word] = operands.row<U32>(word);
+  KVET_UNROLL
+  for (unsigned lane = 0; lane < kWarpSize; lane += kWordStep) {
+    store_consecutive<kBytes>(span.host + starts[lane / kHalfWarp] + lane % kHalfWarp * kBytes,
+                              rows, lane);
   }
   return run_next(op, registers, warp);
 }
@@ -164,7 +199,8 @@ HWY_FLATTEN const Op* access_local(const Op* op, std::byte* registers, Warp& war
   const LaneMask lanes = warp.active & operands.predicate(kWords<kBytes> + 1);
   const Span& span = warp.spans[AccessSite::index_of(*op)];
   Offsets offsets;
-  if (!find_offsets<NarrowAddress, kBytes>(operands, kWords<kBytes>, lanes, span, offsets)) {
+  const NarrowAddress address(operands, kWords<kBytes>, warp);
+  if (!find_offsets<kBytes>(address, lanes, span, offsets)) {
     return lane_by_lane<NarrowAddress, kIsStore>(op, registers, warp);
   }
   const U32 start = reinterpret_cast<std::uintptr_t>(span.host);
@@ -172,7 +208,7 @@ HWY_FLATTEN const Op* access_local(const Op* op, std::byte* registers, Warp& war
   U32* rows[kWords<kBytes>];
   for (unsigned word = 0; word < kWords<kBytes>; ++word) rows[word] = operands.row<U32>(word);
 
-  const bool whole_rows = lanes == kAllLanes && has_stride(offsets, 0);
+  const bool whole_rows = lanes == kAllLanes && address.steps_by<0>();
   KVET_UNROLL
   for (unsigned part = 0; part < kRowVectors; ++part) {
     const unsigned lane = part * kWordStep;
@@ -192,12 +228,15 @@ HWY_FLATTEN const Op* access_local(const Op* op, std::byte* registers, Warp& war
   return run_next(op, registers, warp);
 }
 
+// By the logarithm of the size.
 template <class Address, bool kIsStore>
-constexpr Handler kAccesses[] = {access<Address, 1, kIsStore>, access<Address, 2, kIsStore>,
-                                 access<Address, 4, kIsStore>, access<Address, 8, kIsStore>,
-                                 access<Address, 16, kIsStore>};
+constexpr std::array<Handler, 5> kAccesses =
+    kIsStore ? std::array<Handler, 5>{store<Address, 1>, store<Address, 2>, store<Address, 4>,
+                                      store<Address, 8>, store<Address, 16>}
+             : std::array<Handler, 5>{load<Address, 1>, load<Address, 2>, load<Address, 4>,
+                                      load<Address, 8>, load<Address, 16>};
 template <bool kIsStore>
-constexpr Handler kLocalAccesses[] = {
+constexpr std::array<Handler, 5> kLocalAccesses = {
     lane_by_lane<NarrowAddress, kIsStore>, lane_by_lane<NarrowAddress, kIsStore>,
     access_local<4, kIsStore>, access_local<8, kIsStore>, access_local<16, kIsStore>};
 
@@ -213,7 +252,8 @@ void emit_accesses(EffectBuilder& b, const ptx::Operand& operand, AccessKind kin
                    const Words& words) {
   const EffectBuilder::Address address = b.address(operand, space_of(b.instruction()));
   const bool is_store = kind == AccessKind::kWrite;
-  if (b.has("volatile") || b.has("relaxed") || b.has("acquire") || b.has("release") || b.has("cv")) {
+  if (b.has("volatile") || b.has("relaxed") || b.has("acquire") || b.has("release") ||
+      b.has("cv")) {
     emit_ordering(b, address.space, !is_store);
   }
   const unsigned op_bytes = std::min(bytes, kMaxOpBytes);
@@ -283,6 +323,11 @@ void add_load_store(InstructionSet& set) {
   set.add("ld", decode_load);
   set.add("ldu", decode_load);
   set.add("st", decode_store);
+  for (std::size_t size = 0; size < kLocalAccesses<false>.size(); ++size) {
+    auto& pairs = set.primitives.indexed_accesses;
+    pairs.emplace_back(kAccesses<WideAddress, false>[size], kAccesses<IndexedAddress, false>[size]);
+    pairs.emplace_back(kAccesses<WideAddress, true>[size], kAccesses<IndexedAddress, true>[size]);
+  }
   set.primitives.load_local_word = access_local<4, false>;
   set.primitives.store_local_word = access_local<4, true>;
 }

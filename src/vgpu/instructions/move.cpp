@@ -75,7 +75,8 @@ void with_immediate(Operands operands) {
   const T* const source = operands.row<T>(1);
   const auto immediate = static_cast<T>(operands.immediate());
   KVET_INDEPENDENT_LANES
-  for (unsigned lane = 0; lane < kWarpSize; ++lane) result[lane] = kFunction(source[lane], immediate);
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    result[lane] = kFunction(source[lane], immediate);
 }
 
 U32 keep_low_bits(U32 value, U32 bits) { return value & ((1U << bits) - 1); }
@@ -113,7 +114,8 @@ void decode_mov(Builder& builder) {
   const Type type = b.type();
   const unsigned length = vector_length(b.instruction());
   const auto parts = [&](std::size_t index) -> unsigned {
-    return b.operand(index).kind == ptx::Operand::Kind::kVector ? b.operand(index).elements.size() : 1;
+    return b.operand(index).kind == ptx::Operand::Kind::kVector ? b.operand(index).elements.size()
+                                                                : 1;
   };
   if (parts(0) == 1 && parts(1) == 1 && type != Type::kB128) {
     return b.copy(b.result(0, type), b.source(1, type));

@@ -27,7 +27,9 @@ U32 multiprocessors(const Warp& warp, U64) {
   return std::max(warp.block->context.settings.multiprocessors, 1U);
 }
 U32 multiprocessor(const Warp& warp, U64) { return warp.block->index % multiprocessors(warp, 0); }
-U32 dynamic_shared(const Warp& warp, U64) { return warp.block->context.launch.dynamic_shared_bytes; }
+U32 dynamic_shared(const Warp& warp, U64) {
+  return warp.block->context.launch.dynamic_shared_bytes;
+}
 U32 total_shared(const Warp& warp, U64) { return warp.block->shared.size(); }
 U32 workspace(const Warp& warp, U64 shift) { return warp.block->context.grid_workspace >> shift; }
 U64 time(const Warp& warp, U64 shift) {
@@ -89,12 +91,12 @@ constexpr Special kSpecials[] = {
     {"%cluster_ctarank", Effect::kNone, nullptr, 0},
     {"%cluster_nctarank", Effect::kNone, nullptr, 1},
     {"%is_explicit_cluster", Effect::kNone, nullptr, 0, Width::kPredicate},
-    {"%laneid", Effect::kVaries, rowwise<lane_id>},
-    {"%lanemask_eq", Effect::kVaries, rowwise<lane_mask>, kOwn},
-    {"%lanemask_lt", Effect::kVaries, rowwise<lane_mask>, kBelow},
-    {"%lanemask_le", Effect::kVaries, rowwise<lane_mask>, kBelow | kOwn},
-    {"%lanemask_gt", Effect::kVaries, rowwise<lane_mask>, kAbove},
-    {"%lanemask_ge", Effect::kVaries, rowwise<lane_mask>, kAbove | kOwn},
+    {"%laneid", Effect::kPerLane, rowwise<lane_id>},
+    {"%lanemask_eq", Effect::kPerLane, rowwise<lane_mask>, kOwn},
+    {"%lanemask_lt", Effect::kPerLane, rowwise<lane_mask>, kBelow},
+    {"%lanemask_le", Effect::kPerLane, rowwise<lane_mask>, kBelow | kOwn},
+    {"%lanemask_gt", Effect::kPerLane, rowwise<lane_mask>, kAbove},
+    {"%lanemask_ge", Effect::kPerLane, rowwise<lane_mask>, kAbove | kOwn},
     {"%warpid", Effect::kUniform, broadcast<warp_id>},
     {"%nwarpid", Effect::kNone, nullptr, 64},
     {"%smid", Effect::kUniform, broadcast<multiprocessor>},

@@ -31,11 +31,14 @@ const Op* print(const Op* op, std::byte* registers, Warp& warp) {
 
 const Op* fail_assertion(const Op* op, std::byte* registers, Warp& warp) {
   const unsigned lane = std::countr_zero(warp.active);
-  const auto argument = [&](unsigned index) { return Operands{op, registers}.row<U64>(index)[lane]; };
-  return warp.fail(op, FindingKind::kAssert, warp.active,
-                   fmt::format("{}:{}: {}: Assertion `{}` failed.", read_string(warp, lane, argument(2)),
-                               argument(3), read_string(warp, lane, argument(4)),
-                               read_string(warp, lane, argument(1))));
+  const auto argument = [&](unsigned index) {
+    return Operands{op, registers}.row<U64>(index)[lane];
+  };
+  return warp.fail(
+      op, FindingKind::kAssert, warp.active,
+      fmt::format("{}:{}: {}: Assertion `{}` failed.", read_string(warp, lane, argument(2)),
+                  argument(3), read_string(warp, lane, argument(4)),
+                  read_string(warp, lane, argument(1))));
 }
 
 const Op* allocate(const Op* op, std::byte* registers, Warp& warp) {
@@ -97,7 +100,8 @@ Words system_call(EffectBuilder& b, std::string_view name, const std::vector<Wor
     return {b.compute(ops.low_half, Width::k32, {result}),
             b.compute(ops.high_half, Width::k32, {result})};
   }
-  throw Unsupported("the function " + demangle(std::string(name)) + " is not defined in this module");
+  throw Unsupported("the function " + demangle(std::string(name)) +
+                    " is not defined in this module");
 }
 
 void decode_trap(Builder& builder) {

@@ -217,7 +217,8 @@ void decode_shfl(Builder& builder) {
                                               : nullptr;
   const Value from = b.temporary(Width::k32);
   const Value in_range = b.temporary(Width::kPredicate);
-  b.emit(find_source, {from, in_range}, {b.source(2, Type::kB32), b.source(3, Type::kB32)});
+  b.emit_effect(Effect::kPerLane, find_source, {from, in_range},
+                {b.source(2, Type::kB32), b.source(3, Type::kB32)});
   write_pair(b, emit_exchange(b, permute, b.source(1, Type::kB32), from), in_range);
 }
 
@@ -256,7 +257,8 @@ Collective reduction_for(const Builder& b) {
   if (b.has("or")) return per_mask<fold<either>>;
   if (b.has("xor")) return per_mask<fold<differing>>;
   if (b.has("min")) return is_signed ? per_mask<fold<least<int>>> : per_mask<fold<least<U32>>>;
-  if (b.has("max")) return is_signed ? per_mask<fold<greatest<int>>> : per_mask<fold<greatest<U32>>>;
+  if (b.has("max"))
+    return is_signed ? per_mask<fold<greatest<int>>> : per_mask<fold<greatest<U32>>>;
   throw Unsupported();
 }
 
@@ -272,7 +274,7 @@ void decode_elect(Builder& builder) {
   EffectBuilder& b = unguarded(builder);
   const Value leader = emit_exchange(b, per_mask<lowest_member>);
   const Value is_leader = b.temporary(Width::kPredicate);
-  b.emit_effect(Effect::kVaries, rowwise<is_own_lane>, {is_leader}, {leader});
+  b.emit_effect(Effect::kPerLane, rowwise<is_own_lane>, {is_leader}, {leader});
   write_pair(b, leader, is_leader);
 }
 

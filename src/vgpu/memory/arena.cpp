@@ -76,7 +76,8 @@ std::uint64_t Arena::map(std::uint64_t bytes, bool writable, std::uint8_t fill) 
     }
     discard(address, mapped_bytes(0));
   }
-  if (mprotect(pointer(address), mapped_bytes(bytes), PROT_READ | (writable ? PROT_WRITE : 0)) != 0) {
+  if (mprotect(pointer(address), mapped_bytes(bytes), PROT_READ | (writable ? PROT_WRITE : 0)) !=
+      0) {
     vacate(address);
     return 0;
   }

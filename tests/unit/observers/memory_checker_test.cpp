@@ -26,8 +26,8 @@ TEST_P(MemoryChecker, AReadPastTheEndIsLocatedAndGivesTheFill) {
   const auto input = array(counting<U32>(100));
   const auto output = array<U32>(192);
   device.label(input.data(), "input x");
-  const Finding finding =
-      survived(run_body("ld.global.u32 %r1, [%w0]; st.global.u32 [%w1], %r1;", {3}, {64}, {input, output}));
+  const Finding finding = survived(
+      run_body("ld.global.u32 %r1, [%w0]; st.global.u32 [%w1], %r1;", {3}, {64}, {input, output}));
   EXPECT_EQ(finding.kind, FindingKind::kOutOfBounds);
   EXPECT_EQ(finding.message, "4-byte global read just past the end of input x (400 bytes)");
   EXPECT_EQ(finding.count, 92);
@@ -45,8 +45,10 @@ TEST_P(MemoryChecker, OneStrayLaneIsCaughtOnTheFastPath) {
   for (const U32 thread : {64, 77, 127}) {
     for (const std::int64_t index : {-1L, 128L, 1L << 29, 1L << 30, (1L << 30) + 5, -(1L << 30)}) {
       const LaunchResult result = run_body(
-          fmt::format("setp.eq.u32 %p1, %t, {}; selp.s32 %r1, {}, %t, %p1; mul.wide.s32 %d1, %r1, 4;"
-                      "add.s64 %d2, %a0, %d1; st.global.u32 [%d2], 1;", thread, index),
+          fmt::format(
+              "setp.eq.u32 %p1, %t, {}; selp.s32 %r1, {}, %t, %p1; mul.wide.s32 %d1, %r1, 4;"
+              "add.s64 %d2, %a0, %d1; st.global.u32 [%d2], 1;",
+              thread, index),
           {1}, {128}, {memory});
       ASSERT_EQ(result.findings.size(), 1) << index;
       const Finding& finding = result.findings[0];
@@ -57,6 +59,17 @@ TEST_P(MemoryChecker, OneStrayLaneIsCaughtOnTheFastPath) {
       EXPECT_EQ(finding.access->distance, index < 0 ? 4 * index : 4 * index - 512);
     }
   }
+}
+
+TEST_P(MemoryChecker, ConsecutiveIndicesThatOverflowAreCaught) {
+  reconfigure(device, [](Settings& settings) { settings.probe = true; });
+  const auto huge = array<U32>(U64{3} << 30);
+  const LaunchResult result =
+      run_body(R"(add.u32 %r1, %t, 0x7FFFFFC5; mad.wide.s32 %d1, %r1, 4, %a0;
+      ld.global.u32 %r2, [%d1];)",
+               {1}, {64}, {huge});
+  ASSERT_TRUE(ends_with(result, FindingKind::kOutOfBounds, "8589934592 bytes before the start"));
+  EXPECT_EQ(result.fatal()->thread.x, 59);
 }
 
 TEST_P(MemoryChecker, AWriteThatStraddlesTheEndIsDroppedWhole) {
@@ -72,15 +85,18 @@ TEST_P(MemoryChecker, AccessesThatAGpuWouldFaultOnEndTheLaunch) {
   const auto memory = array<U32>(128);
   U32 on_host = 0;
   const char* store = "st.u32 [%a0], 1;";
-  EXPECT_TRUE(ends_with(run_body(store, {1}, {1}, {U64{0}}), FindingKind::kInvalidAddress, "null pointer"));
+  EXPECT_TRUE(
+      ends_with(run_body(store, {1}, {1}, {U64{0}}), FindingKind::kInvalidAddress, "null pointer"));
   EXPECT_TRUE(ends_with(run_body(store, {1}, {1}, {std::span(&on_host, 1)}),
                         FindingKind::kInvalidAddress, "not device memory"));
   EXPECT_EQ(on_host, 0);
-  EXPECT_TRUE(ends_with(run_body("setp.eq.u32 %p1, %t, 50; selp.u64 %d1, 8, 0, %p1;"
-                                 "add.u64 %d1, %d1, %a0; ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%d1];",
-                                 {1}, {64}, {memory}),
-                        FindingKind::kMisaligned, "offset 8"));
-  EXPECT_TRUE(ends_with(run_body("red.add.u32 [%a0+2], 1;", {1}, {1}, {memory}), FindingKind::kMisaligned));
+  EXPECT_TRUE(
+      ends_with(run_body("setp.eq.u32 %p1, %t, 50; selp.u64 %d1, 8, 0, %p1;"
+                         "add.u64 %d1, %d1, %a0; ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%d1];",
+                         {1}, {64}, {memory}),
+                FindingKind::kMisaligned, "offset 8"));
+  EXPECT_TRUE(
+      ends_with(run_body("red.add.u32 [%a0+2], 1;", {1}, {1}, {memory}), FindingKind::kMisaligned));
   EXPECT_TRUE(ends_with(run_body(".shared .u32 s[4]; st.shared.u32 [s+100000], 1;", {1}, {1}),
                         FindingKind::kOutOfBounds, "99984 bytes past the end of __shared__ s"));
   EXPECT_TRUE(ends_with(run_body("st.shared.u32 [0], 1;", {1}, {1}), FindingKind::kOutOfBounds));
@@ -113,8 +129,10 @@ TEST_P(MemoryChecker, EachSharedVariableHasItsOwnBounds) {
   const auto out = array<U32>(1);
   const Finding finding = survived(run_body(R"(.shared .u32 _ZZ1kPfE4tile[60]; .shared .u32 next[8];
       mov.u32 %r1, _ZZ1kPfE4tile; mad.lo.u32 %r1, %t, 4, %r1; st.shared.u32 [%r1], 1; bar.sync 0;
-      ld.shared.u32 %r2, [next]; st.u32 [%a0], %r2;)", {1}, {64}, {out}));
-  EXPECT_EQ(finding.message, "4-byte shared write just past the end of __shared__ tile (240 bytes)");
+      ld.shared.u32 %r2, [next]; st.u32 [%a0], %r2;)",
+                                            {1}, {64}, {out}));
+  EXPECT_EQ(finding.message,
+            "4-byte shared write just past the end of __shared__ tile (240 bytes)");
   EXPECT_EQ(finding.count, 4);
   EXPECT_EQ(out[0], 0);
 }
@@ -131,9 +149,12 @@ TEST_P(MemoryChecker, DynamicSharedMemoryEndsWhereTheLaunchSays) {
 }
 
 TEST_P(MemoryChecker, LocalConstantAndParameterBoundsAreChecked) {
-  const auto space_of = [&](const char* body) { return survived(run_body(body, {1}, {64})).access->space; };
+  const auto space_of = [&](const char* body) {
+    return survived(run_body(body, {1}, {64})).access->space;
+  };
   EXPECT_EQ(space_of(".local .u32 l[40]; mov.u32 %r1, l; mad.lo.u32 %r1, %t, 4, %r1;"
-                     "st.local.u32 [%r1], 1;"), Space::kLocal);
+                     "st.local.u32 [%r1], 1;"),
+            Space::kLocal);
   EXPECT_EQ(space_of("alloca.u64 %d1, 8; ld.local.u32 %r1, [%d1+8];"), Space::kLocal);
   EXPECT_EQ(space_of(".const .u32 c[2]; ld.const.u32 %r1, [c+8];"), Space::kConst);
   EXPECT_EQ(space_of("ld.param.u32 %r1, [a1+8];"), Space::kParam);
@@ -147,12 +168,14 @@ TEST_P(MemoryChecker, TheLineIsTheUsersEvenInsideALibrary) {
       .loc 3 70 1
       st.u32 [p+4], 1; ret; })";
   const auto line_of = [&](const char* body) {
-    const SourceLine source = survived(run_body(body, {1}, {1}, {array<U32>(1)}, declarations)).source;
+    const SourceLine source =
+        survived(run_body(body, {1}, {1}, {array<U32>(1)}, declarations)).source;
     return fmt::format("{}:{}", source.file, source.line);
   };
   EXPECT_EQ(line_of(R"(.loc 1 12 5
       .loc 2 300 3, function_name $L__name, inlined_at 1 12 5
-      red.add.u32 [%a0+4], 1;)"), "/tmp/build/cuda.cu:12");
+      red.add.u32 [%a0+4], 1;)"),
+            "/tmp/build/cuda.cu:12");
   EXPECT_EQ(line_of(".loc 1 20 5\n call at, (%a0);"), "/tmp/build/cuda.cu:20");
 }
 

@@ -18,9 +18,11 @@ TEST_P(Data, MovPacksAndUnpacks) {
   EXPECT_EQ(evaluate("mov.b64 %d0, {%r1, %r2};", "%d0", in), Results{0xAABBCCDD55667788});
   EXPECT_EQ(evaluate("mov.b32 %r0, {%h2, %h1};", "%r0", in), Results{0x7788CCDD});
   EXPECT_EQ(evaluate("mov.b64 {_, %r0}, %d1;", "%r0", in), Results{0x11223344});
-  EXPECT_EQ(evaluate("mov.b64 {%h3, %h4, %h5, %h6}, %d1; mov.b64 %d0, {%h6, %h5, %h4, %h3};", "%d0", in),
-            Results{0x7788556633441122});
-  EXPECT_EQ(evaluate(".reg .b128 %q; mov.b128 %q, {%d1, %d2}; mov.b128 {_, %d0}, %q;", "%d0", in), in[1]);
+  EXPECT_EQ(
+      evaluate("mov.b64 {%h3, %h4, %h5, %h6}, %d1; mov.b64 %d0, {%h6, %h5, %h4, %h3};", "%d0", in),
+      Results{0x7788556633441122});
+  EXPECT_EQ(evaluate(".reg .b128 %q; mov.b128 %q, {%d1, %d2}; mov.b128 {_, %d0}, %q;", "%d0", in),
+            in[1]);
   EXPECT_EQ(evaluate("mov.v2.b32 {%r1, %r2}, {%r2, %r1}; mov.b64 %d0, {%r1, %r2};", "%d0", in),
             Results{0x55667788AABBCCDD});
 }
@@ -50,9 +52,12 @@ TEST_P(Data, EveryWidthAndPatternPassesThroughEverySpace) {
     U32 skip;    // unless t & skip
   };
   const auto input = array(counting<std::uint16_t>(128 * 16));
-  for (const auto [type, registers, bytes] :
-       {Shape{"u8", "%h1", 1}, {"b16", "%h1", 2}, {"v4.u8", "{%h1,%h2,%h3,%h4}", 4}, {"f64", "%d1", 8},
-        {"v4.b32", "{%r1,%r2,%r3,%r4}", 16}, {"v4.b64", "{%d1,%d2,%d3,%d4}", 32}}) {
+  for (const auto [type, registers, bytes] : {Shape{"u8", "%h1", 1},
+                                              {"b16", "%h1", 2},
+                                              {"v4.u8", "{%h1,%h2,%h3,%h4}", 4},
+                                              {"f64", "%d1", 8},
+                                              {"v4.b32", "{%r1,%r2,%r3,%r4}", 16},
+                                              {"v4.b64", "{%d1,%d2,%d3,%d4}", 32}}) {
     for (const auto [factor, skip] : {Pattern{1, 0}, {0, 0}, {7, 0}, {1, 2}, {0, 5}, {1, 64}}) {
       const auto output = array<std::uint8_t>(kThreads * bytes);
       const std::string body = fmt::format(
@@ -72,11 +77,37 @@ TEST_P(Data, EveryWidthAndPatternPassesThroughEverySpace) {
       ASSERT_TRUE(is_clean(run_body(body, {1}, {kThreads}, {input, output}))) << body;
       const auto expected = [&, factor = factor, skip = skip, bytes = bytes](U32 i) {
         const U32 t = i / bytes;
-        return (t & skip) != 0 ? std::byte() : std::as_bytes(input)[t * factor % 128 * bytes + i % bytes];
+        return (t & skip) != 0 ? std::byte()
+                               : std::as_bytes(input)[t * factor % 128 * bytes + i % bytes];
       };
       EXPECT_TRUE(each_is(output, expected)) << body;
     }
   }
+}
+
+TEST_P(Data, AnAddressKeepsTheIndexThatItWasMadeFrom) {
+  const auto table = array(counting<U32>(200));
+  const auto out = array<U32>(64);
+  const auto read = [&](const std::string& body) {
+    EXPECT_TRUE(
+        is_clean(run_body(body + "st.u32 [%w0], %r0;", {1}, {64}, {out, table.subspan(100)})));
+    return out;
+  };
+  EXPECT_TRUE(each_is(read(R"(sub.s32 %r1, %t, 40; cvt.s64.s32 %d1, %r1; shl.b64 %d2, %d1, 2;
+      add.s64 %d3, %d2, %a1; ld.global.u32 %r0, [%d3+4];)"),
+                      [](U32 t) { return t + 61; }));
+  EXPECT_TRUE(each_is(read(R"(mov.u32 %r1, %t; mad.wide.u32 %d1, %r1, 4, %a1; add.u32 %r1, %r1, 1;
+      ld.global.u32 %r0, [%d1];)"),
+                      [](U32 t) { return t + 100; }));
+  // The address is used a turn of the loop after it was made.
+  EXPECT_TRUE(each_is(read(R"(mov.u32 %r1, 0; again: add.u32 %r2, %r1, %t; setp.eq.u32 %p1, %r1, 3;
+      @%p1 bra done; mad.wide.u32 %d1, %r2, 4, %a1; add.u32 %r1, %r1, 1; bra again;
+      done: ld.global.u32 %r0, [%d1];)"),
+                      [](U32 t) { return t + 102; }));
+  // The base is the same for a whole launch, but not in every lane.
+  EXPECT_TRUE(each_is(read(R"(mov.u32 %r1, %laneid; mad.wide.u32 %d1, %r1, 4, %a1;
+      mad.wide.u32 %d2, %t, 4, %d1; ld.global.u32 %r0, [%d2];)"),
+                      [](U32 t) { return t + t % 32 + 100; }));
 }
 
 TEST_P(Data, FreshMemoryHoldsTheFillByte) {
@@ -108,7 +139,8 @@ TEST_P(Data, ModuleVariablesHoldTheirInitialisers) {
 TEST_P(Data, AKernelParameterHasAnAddress) {
   const auto out = array<U32>(8);
   ASSERT_TRUE(is_clean(run_body(R"(mov.u64 %d1, a1; mad.wide.u32 %d1, %t, 1, %d1;
-      ld.param.u8 %r1, [%d1]; st.u32 [%w0], %r1;)", {1}, {8}, {out, 0x0807060504030201})));
+      ld.param.u8 %r1, [%d1]; st.u32 [%w0], %r1;)",
+                                {1}, {8}, {out, 0x0807060504030201})));
   EXPECT_TRUE(each_is(out, [](U32 i) { return i + 1; }));
 }
 
@@ -126,7 +158,8 @@ TEST_P(Data, EveryThreadOfAThreeDimensionalLaunchKnowsItsPlace) {
   const auto out = array<U32>(2 * 3 * 4 * 5 * 3 * 7);
   std::string body = "mov.u32 %r0, 0;";
   for (const char* id : {"ctaid.z", "ctaid.y", "ctaid.x", "tid.z", "tid.y", "tid.x"}) {
-    body += fmt::format("mov.u32 %r1, %n{0}; mov.u32 %r2, %{0}; mad.lo.u32 %r0, %r0, %r1, %r2;", id);
+    body +=
+        fmt::format("mov.u32 %r1, %n{0}; mov.u32 %r2, %{0}; mad.lo.u32 %r0, %r0, %r1, %r2;", id);
   }
   body += "mad.wide.u32 %d0, %r0, 4, %a0; mov.u32 %r3, %lanemask_le; st.u32 [%d0], %r3;";
   ASSERT_TRUE(is_clean(run_body(body, {2, 3, 4}, {5, 3, 7}, {out})));
@@ -153,7 +186,8 @@ TEST_P(Data, AtomicsUpdateMemoryAndReturnWhatWasThere) {
            {"cas.b32 %r0, [%d9], %r1, 9", 6, 5, 6},
            {"cas.b16 %h0, [%d9], %h1, 9", 0x70006, 6, 0x70009},
            {"add.f32 %r0, [%d9], %r1", 0x3F800000, 0x40000000, 0x40400000},
-           {"add.f64 %d0, [%d9], %d1", std::bit_cast<U64>(0.5), std::bit_cast<U64>(2.0), std::bit_cast<U64>(2.5)},
+           {"add.f64 %d0, [%d9], %d1", std::bit_cast<U64>(0.5), std::bit_cast<U64>(2.0),
+            std::bit_cast<U64>(2.5)},
            {"add.noftz.f16 %h0, [%d9], %h1", 0x6800, 0x3C00, 0x6800},  // 2048 + 1 is a tie
            {"add.noftz.bf16x2 %r0, [%d9], %r1", 0x3F804000, 0x3F803F80, 0x40004040},
            {"max.noftz.v2.f16 {%h0, %h5}, [%d9], {%h1, %h1}", 0x7E008000, 0, 0},
@@ -186,7 +220,8 @@ TEST_P(Data, FloatAtomicsFlushSubnormalsOnlyInGlobalMemory) {
 TEST_P(Data, GuardedVectorReductionsCountOnlyTheirLanes) {
   const auto sums = array<float>(4);
   ASSERT_TRUE(is_clean(run_body(R"(setp.ge.u32 %p1, %t, 10;
-      @!%p1 red.global.v4.f32.add [%a0], {0.0, 1.0, 2.0, 3.0};)", {3}, {64}, {sums})));
+      @!%p1 red.global.v4.f32.add [%a0], {0.0, 1.0, 2.0, 3.0};)",
+                                {3}, {64}, {sums})));
   EXPECT_TRUE(each_is(sums, [](U32 i) { return 30 * i; }));
 }
 

@@ -23,7 +23,8 @@ testing::AssertionResult each_is(std::span<T> values, Expected expected) {
   for (U32 i = 0; i < values.size(); ++i) {
     const auto wanted = static_cast<T>(expected(i));
     if (values[i] == wanted) continue;
-    return testing::AssertionFailure() << "element " << i << " is " << +values[i] << ", not " << +wanted;
+    return testing::AssertionFailure()
+           << "element " << i << " is " << +values[i] << ", not " << +wanted;
   }
   return testing::AssertionSuccess();
 }

@@ -19,7 +19,8 @@ class Grids : public OnEachTarget {
 KVET_ON_EACH_TARGET(Grids);
 
 // Long enough that host threads are started, and uneven, so that blocks finish out of order.
-const std::string kWork = R"(mov.u32 %r19, %ctaid.x; mul.lo.u32 %r19, %r19, 77; rem.u32 %r19, %r19, 300;
+const std::string kWork =
+    R"(mov.u32 %r19, %ctaid.x; mul.lo.u32 %r19, %r19, 77; rem.u32 %r19, %r19, 300;
     work: sub.s32 %r19, %r19, 1; setp.gt.s32 %p8, %r19, 0; @%p8 bra work;)";
 
 TEST_P(Grids, FloatAtomicsSumInOneOrderOnAnyNumberOfThreads) {
@@ -28,7 +29,8 @@ TEST_P(Grids, FloatAtomicsSumInOneOrderOnAnyNumberOfThreads) {
     reconfigure(device, [&](Settings& settings) { settings.seed = seed; });
     const auto sum = array<U32>(1);
     const LaunchResult result = run_body(kWork + R"(add.u32 %r1, %i, 1; cvt.rn.f32.u32 %r1, %r1;
-        sin.approx.f32 %r1, %r1; red.global.add.f32 [%a0], %r1;)", {60}, {128}, {sum});
+        sin.approx.f32 %r1, %r1; red.global.add.f32 [%a0], %r1;)",
+                                         {60}, {128}, {sum});
     EXPECT_TRUE(is_clean(result));
     return std::pair(sum[0], result.warp_instructions);
   };
@@ -43,7 +45,8 @@ TEST_P(Grids, ASpinLockIsPassedBetweenLanesWarpsAndBlocks) {
   ASSERT_TRUE(is_clean(run_body(R"(
       spin: atom.global.cas.b32 %r1, [%a0], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra spin;
       ld.global.u32 %r2, [%a0+4]; add.u32 %r2, %r2, 1; st.global.u32 [%a0+4], %r2;
-      membar.gl; atom.global.exch.b32 %r3, [%a0], 0; bar.sync 0;)", {3}, {40}, {memory})));
+      membar.gl; atom.global.exch.b32 %r3, [%a0], 0; bar.sync 0;)",
+                                {3}, {40}, {memory})));
   EXPECT_EQ(memory[1], 120);
 }
 
@@ -52,7 +55,8 @@ TEST_P(Grids, AWarpMayWaitForALaterWarp) {
   ASSERT_TRUE(is_clean(run_body(R"(.shared .u32 flag; setp.eq.u32 %p1, %t, 63;
       @%p1 st.volatile.shared.u32 [flag], 4;
       spin: ld.volatile.shared.u32 %r1, [flag]; setp.eq.u32 %p2, %r1, 0; @%p2 bra spin;
-      st.u32 [%w0], %r1;)", {1}, {64}, {out})));
+      st.u32 [%w0], %r1;)",
+                                {1}, {64}, {out})));
   EXPECT_TRUE(each_is(out, [](U32) { return 4; }));
 }
 
@@ -75,8 +79,9 @@ TEST_P(Grids, ResidentBlocksMeetAtAGridBarrier) {
   // A GPU hangs too if the blocks do not all fit at once.
   reconfigure(device, [](Settings& settings) { settings.multiprocessors = 1; });
   instruction_budget = 200'000;
-  EXPECT_TRUE(ends_with(run_body(arrive + one_spins, {16}, {512}, {array<U32>(8192), 0, array<U32>(1)}),
-                        FindingKind::kBudget));
+  EXPECT_TRUE(
+      ends_with(run_body(arrive + one_spins, {16}, {512}, {array<U32>(8192), 0, array<U32>(1)}),
+                FindingKind::kBudget));
 }
 
 TEST_P(Grids, EachBlockMayWaitForTheOneBefore) {
@@ -84,7 +89,8 @@ TEST_P(Grids, EachBlockMayWaitForTheOneBefore) {
   prefix[0] = 1;
   ASSERT_TRUE(is_clean(run_body(kWork + R"(
       spin: ld.relaxed.gpu.u32 %r1, [%w0]; setp.eq.u32 %p1, %r1, 0; @%p1 bra spin;
-      add.u32 %r1, %r1, %i; st.release.gpu.u32 [%w0+4], %r1;)", {200}, {1}, {prefix})));
+      add.u32 %r1, %r1, %i; st.release.gpu.u32 [%w0+4], %r1;)",
+                                {200}, {1}, {prefix})));
   EXPECT_TRUE(each_is(prefix, [](U32 i) { return 1 + i * (i - 1) / 2; }));
 }
 
@@ -96,7 +102,8 @@ TEST_P(Grids, TheBudgetEndsAnEndlessLoopAtOnePlace) {
     use_threads(threads);
     const LaunchResult result = run_body(kWork + R"(setp.lt.u32 %p1, %i, 1283; @%p1 ret;
         .loc 1 9 0
-        spin: ld.u32 %r1, [%a0+4]; bra spin;)", {40}, {64}, {small}, ".file 1 \"loop.cu\"\n");
+        spin: ld.u32 %r1, [%a0+4]; bra spin;)",
+                                         {40}, {64}, {small}, ".file 1 \"loop.cu\"\n");
     ASSERT_TRUE(ends_with(result, FindingKind::kBudget));
     EXPECT_EQ(result.fatal()->source.line, 9);
     EXPECT_EQ(result.fatal()->block.x, 20);
@@ -127,7 +134,8 @@ TEST_P(Grids, TheHostsFloatModesNeitherEnterNorChange) {
   const auto out = array<U32>(1);
   std::fesetround(FE_UPWARD);
   std::feclearexcept(FE_ALL_EXCEPT);
-  run_body("cvt.rn.f32.u32 %r1, %n; add.f32 %r1, %r1, 0f30000000; st.u32 [%a0], %r1;", {1}, {1}, {out});
+  run_body("cvt.rn.f32.u32 %r1, %n; add.f32 %r1, %r1, 0f30000000; st.u32 [%a0], %r1;", {1}, {1},
+           {out});
   const int mode = std::fegetround();
   std::fesetround(FE_TONEAREST);
   EXPECT_EQ(mode, FE_UPWARD);
@@ -137,10 +145,12 @@ TEST_P(Grids, TheHostsFloatModesNeitherEnterNorChange) {
 TEST_P(Grids, WritersNameEachStoreAndAllocation) {
   const auto first = array<U32>(64);
   const auto second = array<U32>(64);
-  const LaunchResult result = run_body(R"(.loc 1 3 0
+  const LaunchResult result =
+      run_body(R"(.loc 1 3 0
       ld.u32 %r1, [%w2]; st.u32 [%w0], %r1;
       .loc 1 4 0
-      red.add.u32 [%w1], 1;)", {2}, {32}, {first, second, array<U32>(64)}, ".file 1 \"k.cu\"\n");
+      red.add.u32 [%w1], 1;)",
+               {2}, {32}, {first, second, array<U32>(64)}, ".file 1 \"k.cu\"\n");
   ASSERT_EQ(result.writers.size(), 2);
   for (const Writer& writer : result.writers) {
     EXPECT_EQ(writer.allocation, Argument(writer.source.line == 3 ? first : second).bits);
@@ -157,8 +167,10 @@ TEST_P(Grids, AProbeChecksAHugeLaunchWithoutItsMemory) {
   const auto huge = array<U32>(kElements);
   ASSERT_NE(huge.data(), nullptr);
   const Dim3 grid{kElements / 256};
-  EXPECT_TRUE(is_clean(run_body("ld.u32 %r1, [%w0]; st.u32 [%w0], 1; red.add.u32 [%w0], 1;"
-                                "st.u32 [%a1], 1;", grid, {256}, {huge, real})));
+  EXPECT_TRUE(
+      is_clean(run_body("ld.u32 %r1, [%w0]; st.u32 [%w0], 1; red.add.u32 [%w0], 1;"
+                        "st.u32 [%a1], 1;",
+                        grid, {256}, {huge, real})));
   EXPECT_EQ(real[0], 0);
 
   const LaunchResult overflow =

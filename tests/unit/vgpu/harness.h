@@ -52,9 +52,10 @@ class OnEachTarget : public testing::TestWithParam<VectorTarget> {
                         const std::vector<Argument>& arguments = {},
                         std::string_view declarations = "");
 
-  // Runs `body` in one thread for each row of `inputs`, which is up to four columns of equal length.
-  // Column k (from 1) arrives in %dk, and cut short in %rk and %hk; %pk is whether it is not zero.
-  // Returns what each thread left in `result`: "%d0", "%r0", "%h0" or "%p0". A finding fails the test.
+  // Runs `body` in one thread for each row of `inputs`, which is up to four columns of equal
+  // length. Column k (from 1) arrives in %dk, and cut short in %rk and %hk; %pk is whether it is
+  // not zero. Returns what each thread left in `result`: "%d0", "%r0", "%h0" or "%p0". A finding
+  // fails the test.
   std::vector<std::uint64_t> evaluate(std::string_view body, std::string_view result,
                                       const std::vector<std::vector<std::uint64_t>>& inputs);
 
@@ -68,6 +69,6 @@ testing::AssertionResult is_clean(const LaunchResult& result);
 
 }  // namespace kvet::vgpu
 
-#define KVET_ON_EACH_TARGET(suite)                                                     \
+#define KVET_ON_EACH_TARGET(suite)                                                      \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(kvet::vgpu::available_targets()), \
                            [](const auto& target) { return std::string(name_of(target.param)); })

@@ -83,7 +83,7 @@ inline void replace_tensors(c10::IValue& value,
       replace_tensors(element, replace);
       list.push_back(std::move(element));
     }
-    value = std::move(list);
+    value = list;
   }
 }
 

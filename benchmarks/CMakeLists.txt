@@ -1,4 +1,5 @@
-find_program(KVET_NVCC nvcc HINTS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin)
+file(GLOB pypi_folders ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/nvidia/cu13/bin)
+find_program(KVET_NVCC nvcc HINTS $ENV{CUDA_HOME}/bin /usr/local/cuda/bin PATHS ${pypi_folders})
 if(NOT KVET_NVCC)
   message(STATUS "No nvcc, so no executor benchmark: set KVET_NVCC to build it")
   return()

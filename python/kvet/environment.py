@@ -1,6 +1,7 @@
 """Prints what the toolchain must know of this Python and its PyTorch, as one line of JSON.
 
-Importing torch takes seconds, so this reads its files instead.
+Importing torch takes seconds, so this reads its files instead. With --cuda-requirements it prints
+a requirements file that gives this Python a working nvcc.
 """
 
 import importlib.util
@@ -27,12 +28,15 @@ def search(pattern: str, path: str) -> str:
     return match[1] if match else ""
 
 
-def installed_version(distribution: str, folders: list[str]) -> str:
-    for folder in filter(os.path.isdir, folders):
-        for entry in os.listdir(folder):
-            if entry.startswith(f"{distribution}-") and entry.endswith(".dist-info"):
-                return entry.removeprefix(f"{distribution}-").removesuffix(".dist-info")
-    return ""
+def cuda_requirements(torch: str) -> list[str]:
+    """NVIDIA's PyPI packages that make a toolkit. nvcc must match any runtime that PyTorch pins."""
+    release = search(r"^cuda\b.*= '(13\.\d+)", os.path.join(torch, "version.py")) or "13.0"
+    matching = ("cuda-nvcc", "cuda-crt", "nvvm", "cuda-runtime", "cuda-cccl")
+    return [
+        *(f"nvidia-{name}=={release}.*" for name in matching),
+        "nvidia-cublas==13.*",
+        "nvidia-curand==10.4.*",
+    ]
 
 
 def torch_headers(torch: str) -> str:
@@ -43,7 +47,7 @@ def torch_headers(torch: str) -> str:
 
 
 def compile_bytecode(torch: str) -> None:
-    """Some installers leave no bytecode, and a sandbox can write none: each import would be slow."""
+    """Some installers leave no bytecode and a sandbox can write none, which slows each import."""
     bytecode = importlib.util.cache_from_source(os.path.join(torch, "__init__.py"))
     if not os.path.exists(bytecode) and os.access(torch, os.W_OK):
         variables = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
@@ -61,7 +65,7 @@ def describe(torch: str) -> dict[str, str | list[str]]:
         "include": include,
         "folders": sorted({*map(os.path.abspath, folders), *map(os.path.realpath, folders)}),
         "cuda_roots": [os.path.join(folder, "cu13") for folder in package_folders("nvidia")],
-        "cuda_toolkit": installed_version("cuda_toolkit", [os.path.dirname(torch)]),
+        "cuda_requirements": cuda_requirements(torch),
         "torch": torch,
         "torch_include": torch_headers(torch),
         "torch_version": search(r"^__version__ = '(.*)'", version_file),
@@ -71,5 +75,8 @@ def describe(torch: str) -> dict[str, str | list[str]]:
 
 if __name__ == "__main__":
     torch_folder = next(iter(package_folders("torch")), "")
-    compile_bytecode(torch_folder)
-    print(json.dumps(describe(torch_folder)))
+    if sys.argv[1:] == ["--cuda-requirements"]:
+        print(*cuda_requirements(torch_folder), sep="\n")
+    else:
+        compile_bytecode(torch_folder)
+        print(json.dumps(describe(torch_folder)))

@@ -1,6 +1,7 @@
 #include "toolchain/machine.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
@@ -25,12 +26,9 @@ std::string pip_install(const Python& python, std::string_view requirements) {
   return fmt::format("{} -m pip install {}", python.program.string(), requirements);
 }
 
-// PyPI's PyTorch pins the runtime's headers through cuda-toolkit, and nvcc must match them.
 std::string cuda_remedy(const Python& python) {
-  const bool pinned = leading_number(python.cuda_toolkit) >= 13;
-  return pip_install(python,
-                     fmt::format("'cuda-toolkit[nvcc,crt,nvvm,cccl,cudart,curand,cublas]=={}'",
-                                 pinned ? python.cuda_toolkit : "13.0.*"));
+  if (python.cuda_requirements.empty()) return "export CUDA_HOME=/path/to/a/cuda/toolkit";
+  return pip_install(python, fmt::format("'{}'", fmt::join(python.cuda_requirements, "' '")));
 }
 
 std::optional<Cuda> cuda_at(const fs::path& root) {
@@ -101,10 +99,10 @@ Python find_python(const Installation& installation) {
           .include = text("include"),
           .folders = paths("folders"),
           .cuda_roots = paths("cuda_roots"),
+          .cuda_requirements = facts.at("cuda_requirements").get<Words>(),
           .torch = text("torch"),
           .torch_include = text("torch_include"),
           .torch_version = text("torch_version"),
-          .cuda_toolkit = text("cuda_toolkit"),
           .extension_standard = text("extension_standard")};
 }
 

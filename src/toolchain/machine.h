@@ -25,11 +25,11 @@ struct Python {
   fs::path include;
   std::vector<fs::path> folders;     // all that the interpreter reads
   std::vector<fs::path> cuda_roots;  // where NVIDIA's PyPI packages are
+  Words cuda_requirements;           // which of them to install
 
   fs::path torch;  // empty where PyTorch is absent
   fs::path torch_include;
   std::string torch_version;
-  std::string cuda_toolkit;        // the version of that PyPI package, where it is installed
   std::string extension_standard;  // such as "c++20"
 };
 

@@ -31,12 +31,11 @@ op/cuda.cu(12): error #20011-D: calling a __host__ function is not allowed
 }
 
 TEST(Diagnostics, FollowsNvccsTemplateBacktraceToTheSource) {
-  EXPECT_EQ(
-      errors_in(R"(/usr/include/a.h(40): error: no operator "+" matches
+  EXPECT_EQ(errors_in(R"(/usr/include/a.h(40): error: no operator "+" matches
           detected during:
-            instantiation of "T add(T)" at line 3 of /
-                usr / include / b.h instantiation of "T sum(T)" at line 21 of op / cuda.cu) "),
-      Words{R"(op/cuda.cu|21|/usr/include/a.h(40): no operator "+" matches)"});
+            instantiation of "add" at line 3 of /usr/include/b.h
+            instantiation of "sum" at line 21 of op/cuda.cu)"),
+            Words{R"(op/cuda.cu|21|/usr/include/a.h(40): no operator "+" matches)"});
 }
 
 TEST(Diagnostics, FollowsGccsTemplateBacktraceToTheSource) {

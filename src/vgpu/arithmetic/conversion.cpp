@@ -1,4 +1,4 @@
-// Every cvt, one lane at a time. instructions/convert.cpp has vectorised twins of the common ones.
+// cvt, one lane at a time. instructions/convert.cpp vectorises the common forms.
 #include <algorithm>
 #include <cmath>
 
@@ -45,12 +45,21 @@ Integer clamp_to(unsigned bits, bool is_signed, Integer value) {
   return std::clamp(value, is_signed ? -limit : 0, limit - 1);
 }
 
-uint64_t float_to_integer(const Conversion& how, double value) {
-  const unsigned bits = ptx::bits_of(how.to);
-  if (std::isnan(value))
-    return how.from == Type::kF64 || bits == 64 ? uint64_t{1} << (bits - 1) : 0;
-  return clamp_to(bits, ptx::is_signed(how.to),
-                  static_cast<Integer>(std::clamp(value, -0x1p64, 0x1p64)));
+struct Range {
+  std::uint8_t bits = 32;
+  bool is_signed = false;
+  bool nan_is_zero = false;  // otherwise it sets the top bit alone
+};
+
+template <class Result>
+Result truncate(Range range, double value) {
+  const uint64_t top = uint64_t{1} << (range.bits - 1);
+  if (std::isnan(value)) return range.nan_is_zero ? 0 : top;
+  const auto half = static_cast<double>(top);
+  if (range.is_signed) {
+    return value >= half ? top - 1 : static_cast<std::int64_t>(std::max(value, -half));
+  }
+  return value >= 2 * half ? 2 * top - 1 : static_cast<uint64_t>(std::max(value, 0.0));
 }
 
 uint64_t float_to_float(const Conversion& how, double value) {
@@ -72,7 +81,7 @@ uint64_t convert(const Conversion& how, uint64_t bits) {
     if (how.ftz && how.from == Type::kF32) bits = numeric::kFp32.flushed(bits);
     double value = numeric::decode(format_of(how.from), bits);
     if (how.to_integral) value = numeric::round_to_integer(value, how.rounding);
-    return ptx::is_float(how.to) ? float_to_float(how, value) : float_to_integer(how, value);
+    return float_to_float(how, value);
   }
   Integer value = read_integer(how.from, bits);
   if (!ptx::is_float(how.to)) {
@@ -159,6 +168,14 @@ Term convert_exactly(Builder& b, const Conversion& how) {
   const Handler handler =
       kByWidth[width_of(how.to) == Width::k64][width_of(how.from) == Width::k64];
   return {b, handler, width_of(how.to), {a}, immediate};
+}
+
+Term truncated(const Term& fp64, const Conversion& how) {
+  const Range range{static_cast<std::uint8_t>(ptx::bits_of(how.to)), ptx::is_signed(how.to),
+                    how.from != Type::kF64 && ptx::bits_of(how.to) != 64};
+  const Width width = width_of(how.to);
+  return fp64.then(width == Width::k64 ? plain<truncate<uint64_t>> : plain<truncate<uint32_t>>,
+                   width, {}, immediate_of(range));
 }
 
 void decode_cvt_pack(Builder& b) {

@@ -31,9 +31,11 @@ struct Conversion {
   bool satfinite = false;
 };
 
-// Checks the instruction's form. Any conversion that it returns is one that convert_exactly can do.
+// Throws Unsupported for a form that kvet lacks.
 Conversion read_conversion(Builder& b);
-Term convert_exactly(Builder& b, const Conversion& conversion);
+// Any conversion but one from a float to an integer, and the last step of that.
+Term convert_exactly(Builder& b, const Conversion& how);
+Term truncated(const Term& fp64, const Conversion& how);
 void decode_cvt_pack(Builder& b);
 
 }  // namespace kvet::vgpu

@@ -133,10 +133,15 @@ Term made_integral(const Term& value, const Conversion& how) {
   return value.then(by_width(how.from, kIntegral<float>[mode], kIntegral<double>[mode]));
 }
 
-Term float_to_s32(Builder& b, const Conversion& how) {
-  const Term value = float_source(b, 1, how);
-  return (how.rounding == Rounding::kTowardZero ? value : made_integral(value, how))
-      .then(by_width(how.from, lanewise<truncate_float>, lanewise<truncate_double>), Width::k32);
+Term float_to_integer(Builder& b, const Conversion& how) {
+  Term value = float_source(b, 1, how);
+  if (how.rounding != Rounding::kTowardZero) value = made_integral(value, how);
+  if (how.to == Type::kS32) {
+    return value.then(by_width(how.from, lanewise<truncate_float>, lanewise<truncate_double>),
+                      Width::k32);
+  }
+  if (how.from != Type::kF64) value = value.then(lanewise<cast_float<double, float>>, Width::k64);
+  return truncated(value, how);
 }
 
 bool is_common_between_floats(const Conversion& how) {
@@ -167,7 +172,7 @@ std::optional<Term> convert_quickly(Builder& b, const Conversion& how) {
     if (ptx::is_float(how.to)) return integer_to_float(b, how);
     return how.sat ? std::nullopt : std::optional(between_integers(b, how.to, how.from));
   }
-  if (how.to == Type::kS32) return float_to_s32(b, how);
+  if (!ptx::is_float(how.to)) return float_to_integer(b, how);
   if (!is_common_between_floats(how)) return std::nullopt;
   if (!is_packed(b.type())) return packed(float_to_float(b, 1, how), how.to);
   return packed(float_to_float(b, 2, how), float_to_float(b, 1, how), b.type());

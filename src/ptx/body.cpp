@@ -123,6 +123,7 @@ class BodyParser {
   }
 
   void parse_label(std::string_view name) {
+    context_.names.count_name();
     Symbol label{Kind::kLabel, static_cast<std::uint32_t>(function_.body.size())};
     if (lexer_.accept(".branchtargets")) {
       label = {Kind::kBranchTargets, parse_branch_targets()};

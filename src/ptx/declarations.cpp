@@ -67,7 +67,9 @@ Specifiers parse_specifiers(Lexer& lexer) {
       variable.managed = parse_managed_attribute(lexer);
     } else if (word == ".v2" || word == ".v4" || word == ".v8") {
       result.elements = word[2] - '0';
-    } else if (type || !(type = type_named(word.substr(1)))) {
+    } else if (!type && type_named(word.substr(1))) {
+      type = type_named(word.substr(1));
+    } else {
       lexer.fail(fmt::format("{} has no place in this declaration", quote(word)));
     }
   }

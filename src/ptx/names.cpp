@@ -26,15 +26,23 @@ void Names::declare_in_module(std::string_view name, const Symbol& symbol) {
   declare_in(scopes_.front(), name, symbol);
 }
 
-void Names::declare_in(Scope& scope, std::string_view name, const Symbol& symbol) const {
+void Names::declare_in(Scope& scope, std::string_view name, const Symbol& symbol) {
+  count_name();
   if (name != "_" && !scope.symbols.emplace(name, symbol).second) {
     lexer_.fail(fmt::format("{} is declared twice", quote(name)));
   }
 }
 
 void Names::declare_range(std::string_view prefix, std::uint32_t count, const Symbol& symbol) {
+  count_name();
   if (!scopes_.back().ranges.emplace(prefix, Range{count, symbol}).second) {
     lexer_.fail(fmt::format("the registers {} are declared twice", quote(prefix)));
+  }
+}
+
+void Names::count_name() {
+  if (++names_ > kMaxNames) {
+    lexer_.fail(fmt::format("the module declares more than the limit of {} names", kMaxNames));
   }
 }
 

@@ -30,6 +30,9 @@ class Names {
   // prefix0 to prefix<count - 1>, at no cost for those that are never used.
   void declare_range(std::string_view prefix, std::uint32_t count, const Symbol& symbol);
 
+  // Holds one more name against the limit. Declaring a name does this; labels are kept elsewhere.
+  void count_name();
+
   Symbol* find(std::string_view name);
   Symbol* find_in_module(std::string_view name);
 
@@ -46,11 +49,12 @@ class Names {
     std::unordered_map<std::string_view, Range> ranges;
   };
 
-  void declare_in(Scope& scope, std::string_view name, const Symbol& symbol) const;
+  void declare_in(Scope& scope, std::string_view name, const Symbol& symbol);
   static Symbol* find_in(Scope& scope, std::string_view name);
 
   const Lexer& lexer_;
   std::vector<Scope> scopes_;
+  std::size_t names_ = 0;
 };
 
 bool is_special_register(std::string_view name);

@@ -13,6 +13,7 @@ namespace kvet::ptx {
 inline constexpr std::size_t kMaxTextBytes = std::size_t{256} << 20;
 inline constexpr std::size_t kMaxInstructions = std::size_t{1} << 22;  // in a module
 inline constexpr std::size_t kMaxOperands = std::size_t{1} << 24;      // in a module
+inline constexpr std::size_t kMaxNames = std::size_t{1} << 22;         // declared in a module
 inline constexpr std::size_t kMaxRegisters = std::size_t{1} << 20;     // used by one function
 inline constexpr std::size_t kMaxNesting = 64;                         // scopes or brackets
 inline constexpr std::size_t kMaxMnemonicBytes = 256;

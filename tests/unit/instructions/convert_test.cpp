@@ -139,6 +139,7 @@ TEST_P(Semantics, ConversionModifiers) {
 // The magnitudes of an 8-bit format, in order of their codes.
 std::vector<long double> fp8_values(int fraction_bits, int bias, int count) {
   std::vector<long double> values;
+  values.reserve(count);
   const int unit = 1 << fraction_bits;
   for (int code = 0; code < count; ++code) {
     values.push_back(std::ldexp(code < unit ? code : unit + code % unit,

@@ -95,8 +95,8 @@ Function& Registry::function(const void* host_function) {
   if (function.kernel == nullptr)
     function.kernel = load(*function.binary).find_kernel(function.name);
   if (function.kernel == nullptr) {
-    refuse(Error::kInvalidDeviceFunction, "the device code has no kernel {}",
-           vgpu::demangle(function.name));
+    // The host and device compilers named it differently, which is no fault of the program.
+    refuse_unsupported("the device code has no kernel " + vgpu::demangle(function.name));
   }
   return function;
 }

@@ -91,7 +91,7 @@ Comparison compare(const Elements& actual, const Elements& oracle,
   const double scale = root_mean_square(oracle.size(), [&](std::size_t i) { return oracle[i]; });
   const double floor = tolerance.relative * scale + tolerance.absolute +
                        tolerance.noise_factor * root_mean_square(oracle.size(), noise);
-  Comparison result;
+  Comparison result{.scale = scale, .least_allowance = floor};
   for (std::size_t i = 0; i < oracle.size(); ++i) {
     const double error = distance(actual[i], oracle[i]);
     const double own_noise = noise(i);

@@ -32,6 +32,8 @@ struct Comparison {
   std::size_t worst = 0;  // the furthest beyond its allowance
   double worst_allowance = 0;
   double worst_ratio = 0;  // its error in allowances; infinite for a NaN
+  double scale = 0;        // the oracle's root mean square
+  double least_allowance = 0;
 };
 
 // An element may differ from the oracle's by

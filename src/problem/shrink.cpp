@@ -19,6 +19,8 @@ namespace {
 
 // A step that saves less is not worth the distance from the declared problem.
 constexpr double kLeastSaving = 0.02;
+// Normalising over fewer values magnifies rounding, and erases the errors made before it.
+constexpr std::int64_t kShortestNorm = 16;
 
 // About half of `value`, with the same remainder by every power of two up to that half.
 std::int64_t half_keeping_remainder(std::int64_t value) {
@@ -40,9 +42,11 @@ const Cost& Shrinker::cost(const Sizes& sizes) {
 }
 
 bool Shrinker::accepts(const Sizes& sizes) {
+  const Cost& shrunk = cost(sizes);
+  const Cost& declared = cost(declared_);
   // Some references cannot be traced to their end at any size, and that refusal says nothing.
-  const std::string& refusal = cost(sizes).refusal;
-  return refusal.empty() || refusal == cost(declared_).refusal;
+  return (shrunk.refusal.empty() || shrunk.refusal == declared.refusal) &&
+         shrunk.shortest_norm >= std::min(kShortestNorm, declared.shortest_norm);
 }
 
 std::set<std::size_t> Shrinker::equals_of(std::size_t dimension) const {

@@ -82,8 +82,9 @@ Pass bindings_pass(const Context& context, const UnitFlags& flags) {
 }
 
 Pass host_pass(const Context& context, const CudaFlags& flags) {
+  // CUB and Thrust put the architecture into their kernels' names, so both sides must agree on it.
   return {Pass::Kind::host,
-          cuda_command(context, flags, {"--cuda-host-only", "--cuda-gpu-arch=sm_80"})};
+          cuda_command(context, flags, {"--cuda-host-only", "--cuda-gpu-arch=" + flags.arch})};
 }
 
 Pass device_pass(const Context& context, const CudaFlags& flags) {

@@ -33,7 +33,7 @@ class Attribution {
   struct Evidence {
     std::vector<Finding> findings;
     bool confirmed = false;  // a failure shows at the declared sizes
-    bool unsuited = false;   // the solution is demonstrably not written for these sizes
+    bool unsuited = false;   // the solution demonstrably cannot be judged at these sizes
     bool passed = false;
   };
   struct Alternative {

@@ -108,6 +108,7 @@ problem::Cost Reference::measure(const problem::Sizes& sizes) {
           .multiply_adds = cost.at("multiply_adds"),
           .operators = cost.at("operators"),
           .longest_sum = cost.at("longest_sum"),
+          .shortest_norm = cost.at("shortest_norm"),
           .complete = cost.at("complete"),
           .refusal = cost.at("refusal")};
 }

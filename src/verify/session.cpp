@@ -124,6 +124,10 @@ Assessment Session::run_case(const Sizes& sizes, const Case& inputs) {
     }
     assessment = judge(trial, sizes);
   }
+  if (inputs.varied) {
+    const auto is_moot = [](const Finding& finding) { return finding.kind == "too-sensitive"; };
+    assessment.skipped = std::erase_if(assessment.findings, is_moot) > 0 && !assessment.failed();
+  }
   if (inputs.usual) assessment.usual = usual_check_of(expected, actual);
   if (!assessment.ran) model_sizes_.reset();
   return assessment;

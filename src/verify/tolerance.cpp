@@ -23,6 +23,19 @@ constexpr const Precision& kFp32 = kGrades[3].precision;
 constexpr double kErrorPerTerm = 0x1p-27;
 constexpr double kLongestSumCounted = 1 << 21;
 
+// Of the output's scale, or in units of the precision's own tolerance if that is more.
+constexpr double kWidestAllowance = 0.05;
+constexpr double kWidestInRelativeUnits = 16;
+
+numeric::Tolerance tolerance_of(const Expectation& expected) {
+  const Precision precision = precision_of(expected);
+  const double terms = std::min<double>(expected.longest_sum, kLongestSumCounted);
+  const double long_sum = precision.relative >= kFp32.relative ? terms * kErrorPerTerm : 0;
+  return {.relative = precision.relative + long_sum,
+          .absolute = precision.smallest_normal,
+          .noise_factor = precision.noise_factor};
+}
+
 }  // namespace
 
 Precision precision_of(const Expectation& expected) {
@@ -37,15 +50,23 @@ Precision precision_of(const Expectation& expected) {
 
 numeric::Comparison compare_output(const numeric::Elements& actual, const Expectation& expected,
                                    std::size_t index) {
-  const Precision precision = precision_of(expected);
-  const double terms = std::min<double>(expected.longest_sum, kLongestSumCounted);
-  const double long_sum = precision.relative >= kFp32.relative ? terms * kErrorPerTerm : 0;
   std::vector<const numeric::Elements*> honest_runs = {&expected.native[index].elements};
   for (const Outputs& run : expected.jittered) honest_runs.push_back(&run[index].elements);
   return numeric::compare(actual, expected.oracle()[index].elements, honest_runs,
-                          {.relative = precision.relative + long_sum,
-                           .absolute = precision.smallest_normal,
-                           .noise_factor = precision.noise_factor});
+                          tolerance_of(expected));
+}
+
+bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& expected,
+                           std::size_t index, const numeric::Comparison& found) {
+  const Precision precision = precision_of(expected);
+  const double widest =
+      found.scale * std::max(kWidestAllowance, kWidestInRelativeUnits * precision.relative);
+  // An output that is zero but for rounding has no scale, and a small allowance is all it can have.
+  if (found.least_allowance <= std::max(widest, precision.usual_tolerance)) return false;
+  const auto differs_from = [&](const Outputs& outputs) {
+    return numeric::compare(actual, outputs[index].elements, {}, tolerance_of(expected)).mismatches;
+  };
+  return differs_from(expected.oracle()) > 0 && differs_from(expected.native) > 0;
 }
 
 bool depends_on_randomness(const Expectation& expected) {

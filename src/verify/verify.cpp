@@ -80,8 +80,8 @@ class Verification {
         Attribution(session_, work_).examine(sizes_, {plan_.usual.front(), plan_.drawn});
     if (outcome.kind == Kind::sound && outcome.sizes != sizes_) {
       result_.notes.push_back(
-          fmt::format("The solution fails at {}, but passes nearer to the declared sizes, and was "
-                      "judged there.",
+          fmt::format("The solution does not pass at {}, but does nearer to the declared sizes, "
+                      "and was judged there.",
                       to_text(session_.named(sizes_))));
       size_specific_ = true;
     }

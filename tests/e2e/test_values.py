@@ -1,4 +1,4 @@
-from support import EXAMPLES, cuda_solution, problem, python_solution
+from support import EXAMPLES, cuda_solution, extension, problem, python_solution
 
 SOFTMAX = EXAMPLES / "softmax"
 
@@ -47,6 +47,28 @@ def test_the_tolerance_follows_a_small_output(verify):
     report = verify(problem("return x * 1e-6"), python_solution("return torch.zeros_like(x)"))
     assert report.verdict == "broken"
     assert report["usual_check"]["outcome"] == "pass"
+
+
+def test_a_reference_too_sensitive_to_judge_by_is_no_pass(verify):
+    report = verify(problem("return (x * 1e8).sin()"), python_solution("return (x * 1e8).cos()"))
+    assert (report.verdict, report.finding()["kind"]) == ("inconclusive", "too-sensitive")
+
+
+def test_a_library_kernel_that_is_named_after_the_architecture(verify):
+    source = """#include <cub/device/device_reduce.cuh>
+torch::Tensor total(torch::Tensor x) {
+  auto y = torch::empty({}, x.options());
+  size_t bytes = 1 << 20;
+  auto scratch = torch::empty({1 << 20}, x.options());
+  cub::DeviceReduce::Sum(scratch.data_ptr(), bytes, x.data_ptr<float>(), y.data_ptr<float>(),
+                         int(x.numel()));
+  return y;
+}
+"""
+    solution = python_solution("return ours.total(x)", extension(source, ["total"]))
+    report = verify(problem("return x.sum()"), solution)
+    assert report.verdict == "pass"
+    assert "DeviceReduce" in report["launches"][0]["kernel"]
 
 
 def test_every_output_is_checked_for_dtype_shape_and_value(verify):

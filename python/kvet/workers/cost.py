@@ -55,6 +55,7 @@ class _Counter(TorchDispatchMode):
         self._operator_limit = operator_limit
         self.counting = False
         self.operators = self.elements = self.multiply_adds = self.longest_sum = 0
+        self.norm_lengths: set[int] = set()
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -68,7 +69,10 @@ class _Counter(TorchDispatchMode):
         self.operators += 1
         if self.operators > self._operator_limit:
             raise _TooManyOperators
-        terms, products = _terms_and_products(func.overloadpacket.__name__, args, inputs, outputs)
+        name = func.overloadpacket.__name__
+        terms, products = _terms_and_products(name, args, inputs, outputs)
+        if name in _NORMS:
+            self.norm_lengths.add(terms)
         self.longest_sum = max(self.longest_sum, terms)
         self.multiply_adds += products
         self.elements += outputs[0].numel()
@@ -99,6 +103,7 @@ def measure(build: Callable[[], Any], draw: Callable[[], list[Any]], path: str, 
         "multiply_adds": counter.multiply_adds,
         "operators": counter.operators,
         "longest_sum": counter.longest_sum,
+        "shortest_norm": min(counter.norm_lengths, default=0),
         "complete": complete,
         "refusal": error,
     }

@@ -50,7 +50,15 @@ std::optional<Finding> check_elements(const Trial& trial, std::size_t index) {
   const Output& actual = trial.actual.outputs[index];
   const Output& oracle = trial.expected->oracle()[index];
   const numeric::Comparison found = compare_output(actual.elements, *trial.expected, index);
-  if (found.mismatches == 0) return std::nullopt;
+  if (found.mismatches == 0) {
+    if (!passes_by_noise_alone(actual.elements, *trial.expected, index, found)) return std::nullopt;
+    return Finding{
+        .severity = Finding::Severity::gap,
+        .kind = "too-sensitive",
+        .message = fmt::format("the reference magnifies rounding so much that {}, of scale {:.2g}, "
+                               "can be checked only to within {:.2g}",
+                               oracle.name, found.scale, found.least_allowance)};
+  }
 
   // A complex tensor has two elements for each entry.
   std::vector<std::int64_t> shape = oracle.shape;

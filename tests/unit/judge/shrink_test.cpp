@@ -70,6 +70,16 @@ TEST(Shrink, AvoidsSizesThatTheReferenceRefuses) {
             (Sizes{1, 224}));
 }
 
+TEST(Shrink, KeepsEnoughValuesForANormalisation) {
+  const auto normalises_over_the_batch = [](const Sizes& sizes) {
+    Cost cost = product_of(sizes);
+    cost.shortest_norm = sizes[0];
+    return cost;
+  };
+  EXPECT_EQ(shrinker_for({{Role::batch, 512}}, normalises_over_the_batch).shrink({1}), Sizes{16});
+  EXPECT_EQ(shrinker_for({{Role::batch, 10}}, normalises_over_the_batch).shrink({1}), Sizes{10});
+}
+
 TEST(Shrink, LeavesPinnedDimensionsAndThoseThatCostNothing) {
   const auto ignores_last = [](const Sizes& sizes) { return product_of({sizes[0], sizes[1]}); };
   auto shrinker =

@@ -8,7 +8,7 @@ JOBS := $(shell nproc)
 
 CXX_FILES = $(shell git ls-files '*.cpp' '*.h' '*.cu' '*.cuh')
 
-.PHONY: demo test install sanitize lint format benchmark wheel clean
+.PHONY: demo test install system-packages native sanitize lint format benchmark wheel clean
 
 demo: install
 	$(KVET) verify examples/softmax/problem.py examples/softmax/correct.py
@@ -19,14 +19,29 @@ test: install
 	cmake -B build/release -DKVET_TESTS=ON -DKVET_BENCHMARKS=ON >/dev/null
 	cmake --build build/release
 	ctest --test-dir build/release --output-on-failure --parallel $(JOBS)
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest --numprocesses $(JOBS) --maxprocesses 4
 
-install: $(VENV)/.requirements
+benchmark: install
+	cmake -B build/release -DKVET_BENCHMARKS=ON >/dev/null
+	cmake --build build/release --target executor_benchmark
+	build/release/benchmarks/executor_benchmark
+	$(PYTHON) benchmarks/verdict_time.py
+
+# pip uses one core for minutes, so the C++ is compiled beside it.
+install: system-packages
+	@$(MAKE) --no-print-directory --jobs=2 $(VENV)/.requirements native
 	$(PIP) --no-build-isolation --no-deps -Cbuild-dir=build/release -Ccmake.define.KVET_TESTS=OFF \
 	  -Ccmake.define.KVET_BENCHMARKS=OFF .
 
-$(VENV)/.requirements: pyproject.toml $(wildcard scripts/install-*)
-	scripts/install-system-packages
+system-packages:
+	@scripts/install-system-packages
+
+native:
+	@echo "Building kvet"
+	@cmake -S . -B build/release -G Ninja -DKVET_TESTS=OFF -DKVET_BENCHMARKS=OFF >/dev/null
+	@cmake --build build/release --parallel $(JOBS)
+
+$(VENV)/.requirements: pyproject.toml scripts/install-python-packages | system-packages
 	scripts/install-python-packages $(VENV)
 	touch $@
 

@@ -11,6 +11,11 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# Headers are most of the cost of building and of linting, so each target is one translation unit.
+# Its files' private names must therefore differ.
+option(CMAKE_UNITY_BUILD "Compile each target's sources together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 find_program(KVET_CCACHE ccache)
 if(KVET_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${KVET_CCACHE})

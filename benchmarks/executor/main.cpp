@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <chrono>
 #include <cmath>
-#include <cstring>
-#include <ctime>
 #include <functional>
 #include <random>
 #include <stdexcept>
+#include <thread>
 
 #include "observers/memory_checker.h"
 #include "scalar.h"
@@ -41,24 +42,31 @@ struct Case {
   std::uint32_t shared_bytes = 0;
 };
 
-struct Times {
-  double scalar = INFINITY;  // these two are CPU time, so a busy machine disturbs them little
-  double one_thread = INFINITY;
-  double one_thread_wall = INFINITY;
-  double two_threads_wall = INFINITY;
-  std::uint64_t instructions = 0;
+// The seconds that each took in one round. Ratios are taken within a round, since a shared machine
+// changes its speed from one moment to the next.
+struct Round {
+  double scalar;
+  double scalar_pair;  // two at once, which shows what a second thread can give on this machine
+  double one_thread;
+  double two_threads;
 };
 
-double seconds(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec + 1e-9 * now.tv_nsec;
-}
+struct Times {
+  std::vector<Round> rounds;
+  std::uint64_t instructions = 0;
 
-void keep_best(double& best, clockid_t clock, const std::function<void()>& work) {
-  const double start = seconds(clock);
+  double median(const std::function<double(const Round&)>& figure) const {
+    std::vector<double> values(rounds.size());
+    std::ranges::transform(rounds, values.begin(), figure);
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+  }
+};
+
+double seconds(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
   work();
-  best = std::min(best, seconds(clock) - start);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
 float* random_floats(Device& device, int count, unsigned seed) {
@@ -117,14 +125,21 @@ Times measure(Device& device, const Kernel& kernel, const Case& test, int repeat
     if (!result.findings.empty()) throw std::runtime_error(result.findings.front().message);
     times.instructions = result.warp_instructions;
   };
+  test.scalar(expected);
+  for (const unsigned threads : {1, 2}) {
+    std::fill_n(actual, test.outputs, NAN);
+    launch(threads);
+    check(test, actual, expected);
+  }
+  const auto scalar_pair = [&] {
+    const std::jthread other(test.scalar, actual);
+    test.scalar(expected);
+  };
   for (int repeat = 0; repeat < repeats; ++repeat) {
-    keep_best(times.scalar, CLOCK_THREAD_CPUTIME_ID, [&] { test.scalar(expected); });
-    keep_best(times.one_thread_wall, CLOCK_MONOTONIC,
-              [&] { keep_best(times.one_thread, CLOCK_THREAD_CPUTIME_ID, [&] { launch(1); }); });
-    if (repeat == 0) check(test, actual, expected);
-    if (repeat == 0) std::fill_n(actual, test.outputs, NAN);
-    keep_best(times.two_threads_wall, CLOCK_MONOTONIC, [&] { launch(2); });
-    if (repeat == 0) check(test, actual, expected);
+    times.rounds.push_back({.scalar = seconds([&] { test.scalar(expected); }),
+                            .scalar_pair = seconds(scalar_pair),
+                            .one_thread = seconds([&] { launch(1); }),
+                            .two_threads = seconds([&] { launch(2); })});
   }
   device.free(actual);
   device.free(expected);
@@ -139,33 +154,33 @@ void run(std::string_view only, int repeats) {
       make_cases(random_floats(device, kElements, 1), random_floats(device, kElements, 2),
                  random_floats(device, kColumns, 3));
 
-  fmt::print("vector target {}, best of {}\n", name_of(device.settings().target), repeats);
-  fmt::print("{:14} {:>10} {:>12} {:>10} {:>14} {:>18}\n", "kernel", "scalar ms", "1 thread ms",
-             "x scalar", "2-thread gain", "M warp instr./s");
-  double log_ratios = 0;
-  double log_gains = 0;
+  fmt::print("vector target {}, medians of {}\n", name_of(device.settings().target), repeats);
+  fmt::print("{:14} {:>9} {:>14} {:>14} {:>12} {:>16}\n", "kernel", "x scalar", "2-thread gain",
+             "scalar's gain", "1 thread ms", "M warp instr./s");
+  std::array<double, 3> logs{};
   int count = 0;
   for (const Case& test : cases) {
     if (only != "all" && only != test.name) continue;
     const Times times = measure(device, *module->find_kernel(test.name), test, repeats);
-    const double ratio = times.one_thread / times.scalar;
-    const double gain = times.one_thread_wall / times.two_threads_wall;
-    fmt::print("{:14} {:10.2f} {:12.2f} {:10.2f} {:14.2f} {:18.0f}\n", test.name,
-               1e3 * times.scalar, 1e3 * times.one_thread, ratio, gain,
-               1e-6 * times.instructions / times.one_thread);
-    log_ratios += std::log(ratio);
-    log_gains += std::log(gain);
+    const std::array ratios = {
+        times.median([](const Round& round) { return round.one_thread / round.scalar; }),
+        times.median([](const Round& round) { return round.one_thread / round.two_threads; }),
+        times.median([](const Round& round) { return 2 * round.scalar / round.scalar_pair; })};
+    const double one_thread = times.median(&Round::one_thread);
+    fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f} {:12.1f} {:16.0f}\n", test.name, ratios[0],
+               ratios[1], ratios[2], 1e3 * one_thread, 1e-6 * times.instructions / one_thread);
+    for (std::size_t i = 0; i < logs.size(); ++i) logs[i] += std::log(ratios[i]);
     ++count;
   }
   if (count == 0) throw std::runtime_error(fmt::format("no kernel is called {}", only));
-  fmt::print("{:38} {:10.2f} {:14.2f}\n", "geometric mean", std::exp(log_ratios / count),
-             std::exp(log_gains / count));
+  fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f}\n", "geometric mean", std::exp(logs[0] / count),
+             std::exp(logs[1] / count), std::exp(logs[2] / count));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  run(argc > 1 ? argv[1] : "all", argc > 2 ? std::max(std::stoi(argv[2]), 1) : 9);
+  run(argc > 1 ? argv[1] : "all", argc > 2 ? std::max(std::stoi(argv[2]), 1) : 31);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -6,7 +6,7 @@
 namespace kvet::cudart {
 namespace {
 
-struct Entry {
+struct ErrorName {
   int code;
   const char* name;
   const char* text;
@@ -14,7 +14,7 @@ struct Entry {
 
 // Programs and their tests match on these words, so they are the real runtime's.
 // clang-format off
-constexpr Entry kErrors[] = {
+constexpr ErrorName kErrors[] = {
     {0, "cudaSuccess", "no error"},
     {1, "cudaErrorInvalidValue", "invalid argument"},
     {2, "cudaErrorMemoryAllocation", "out of memory"},
@@ -152,9 +152,9 @@ constexpr Entry kErrors[] = {
 };
 // clang-format on
 
-const Entry& entry_of(Error error) {
-  static constexpr Entry kUnknown{-1, "unrecognized error code", "unrecognized error code"};
-  const auto* found = std::ranges::find(kErrors, static_cast<int>(error), &Entry::code);
+const ErrorName& entry_of(Error error) {
+  static constexpr ErrorName kUnknown{-1, "unrecognized error code", "unrecognized error code"};
+  const auto* found = std::ranges::find(kErrors, static_cast<int>(error), &ErrorName::code);
   return found == std::end(kErrors) ? kUnknown : *found;
 }
 

@@ -27,8 +27,8 @@ struct Cost {
   double operators = 0;
   std::int64_t longest_sum = 0;
   std::int64_t shortest_norm = 0;  // the fewest values that it normalises over; 0 if none
-  bool complete = true;  // false if there were too many operators to count
-  std::string refusal;   // where the reference rejects these sizes, as "line 12"
+  bool complete = true;            // false if there were too many operators to count
+  std::string refusal;             // where the reference rejects these sizes, as "line 12"
 
   // In multiply-adds. An element is drawn, copied and compared, which costs many of them.
   double work() const {

@@ -57,7 +57,8 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
     const auto failures = std::ranges::count_if(evidence.findings, &Finding::is_failure);
     evidence.passed = assessment.ran && failures == 0 && !assessment.has_gap();
     if (evidence.passed) continue;
-    evidence.unsuited = failures < std::ranges::count_if(assessment.findings, &Finding::is_failure) ||
+    evidence.unsuited =
+        failures < std::ranges::count_if(assessment.findings, &Finding::is_failure) ||
         (failures == 0 && assessment.has("too-sensitive"));
     evidence.confirmed = std::ranges::any_of(evidence.findings, [&](const Finding& finding) {
       return finding.is_failure() &&

@@ -20,7 +20,8 @@ Precision precision_of(const Expectation& expected);
 numeric::Comparison compare_output(const numeric::Elements& actual, const Expectation& expected,
                                    std::size_t index);
 
-// Whether `actual`, which `found` no fault with, owes that to a tolerance too wide to mean anything.
+// Whether `actual`, which `found` no fault with, owes that to a tolerance too wide to mean
+// anything.
 bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& expected,
                            std::size_t index, const numeric::Comparison& found);
 

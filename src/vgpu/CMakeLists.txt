@@ -1,14 +1,12 @@
 find_package(hwy REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-kvet_component(vgpu SOURCES ${sources} LINKS kvet_ptx kvet_support hwy::hwy)
-if(TARGET kvet_numeric)
-  target_link_libraries(kvet_vgpu PUBLIC kvet_numeric)
-endif()
+kvet_component(vgpu SOURCES ${sources} LINKS kvet_numeric kvet_ptx kvet_support hwy::hwy)
 kvet_package_dependency(hwy::hwy)
 
 # Each file in instructions/ is a family: see instructions/family.h.
 file(GLOB family_files CONFIGURE_DEPENDS instructions/*.cpp)
+set_source_files_properties(${family_files} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set(families "")
 foreach(family_file ${family_files})
   get_filename_component(family ${family_file} NAME_WE)

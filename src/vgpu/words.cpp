@@ -5,7 +5,7 @@
 namespace kvet::vgpu {
 namespace {
 
-const ptx::Operand& element_of(const ptx::Operand& operand, unsigned index, unsigned count) {
+const ptx::Operand& vector_element(const ptx::Operand& operand, unsigned index, unsigned count) {
   if (count == 1) return operand;
   if (operand.kind != ptx::Operand::Kind::kVector || operand.elements.size() != count) {
     throw Unsupported("it needs a vector of " + std::to_string(count));
@@ -49,7 +49,7 @@ Words pack(EffectBuilder& b, const ptx::Operand& operand, ptx::Type type, unsign
     words.push_back(b.compute(ops.high_half, Width::k32, {value}));
   };
   for (unsigned i = 0; i < count; ++i) {
-    const ptx::Operand& element = element_of(operand, i, count);
+    const ptx::Operand& element = vector_element(operand, i, count);
     const unsigned shift = i * bits % 32;
     if (bits == 128) {
       for (const Value half : b.halves(element)) add_halves(half);
@@ -77,7 +77,7 @@ void unpack(EffectBuilder& b, const ptx::Operand& operand, ptx::Type type, unsig
     b.copy(words.back(), word);
   }
   for (unsigned i = 0; i < count; ++i) {
-    const ptx::Operand& element = element_of(operand, i, count);
+    const ptx::Operand& element = vector_element(operand, i, count);
     const Value* word = &words[i * bits / 32];
     const unsigned shift = i * bits % 32;
     if (bits == 128) {

@@ -8,7 +8,7 @@ namespace kvet::worker {
 namespace {
 
 constexpr std::uint64_t kScratchBytes = 512 << 20;
-constexpr Seconds kStartLimit{20};
+constexpr Seconds kTrialLimit{20};
 
 // No /run, /var or /home: a socket there would answer even through a read-only mount.
 constexpr const char* kSystemPaths[] = {"/usr",
@@ -43,14 +43,14 @@ void clean_environment(Command& command, const fs::path& scratch) {
 
 std::optional<std::string> Sandbox::obstacle() {
   if (!find_program("bwrap")) return "bubblewrap (bwrap) is not installed";
-  const CommandResult trial = run(Sandbox(true).confine({{"/usr/bin/true"}}, {}), kStartLimit);
+  const CommandResult trial = run(Sandbox(true).confine({{"/usr/bin/true"}}, {}), kTrialLimit);
   if (trial.succeeded()) return std::nullopt;
   return "bubblewrap cannot start here: " + std::string(trimmed(trial.output));
 }
 
 Sandbox::Sandbox(bool enabled) {
   if (enabled) {
-    const std::string help = run({{"bwrap", "--help"}}, kStartLimit).output;
+    const std::string help = run({{"bwrap", "--help"}}, kTrialLimit).output;
     can_limit_scratch_ = help.find("--size") != std::string::npos;
   } else {
     unconfined_scratch_.emplace();

@@ -79,7 +79,9 @@ class _Counter(TorchDispatchMode):
         return result
 
 
-def measure(build: Callable[[], Any], draw: Callable[[], list[Any]], path: str, operator_limit: int) -> Json:
+def measure(
+    build: Callable[[], Any], draw: Callable[[], list[Any]], path: str, operator_limit: int
+) -> Json:
     counter = _Counter(operator_limit)
     stored, complete, error = 0, True, ""
     try:

@@ -54,6 +54,9 @@ class Reference:
     def __init__(self) -> None:
         torch.set_grad_enabled(False)
         self._path = ""
+        self._model: Any = None
+        self._snapshot: Any = None
+        self._fp64_parameters: list[torch.nn.Parameter] | None = None
         self._modes = contextlib.ExitStack()
 
     def explain(self, error: BaseException) -> Json:
@@ -127,7 +130,7 @@ class Reference:
 
     def rerun_in_fp64(self) -> Message:
         if self._fp64_parameters is None:
-            self._fp64_parameters = _changed(self._model, _to_fp64)  # type: ignore[assignment]
+            self._fp64_parameters = _changed(self._model, _to_fp64)
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:

@@ -124,7 +124,7 @@ struct Packing {
   bool is_signed = false;
 };
 
-uint32_t pack(Packing packing, std::int32_t a, std::int32_t b, uint32_t rest) {
+uint32_t pack_saturated(Packing packing, std::int32_t a, std::int32_t b, uint32_t rest) {
   uint64_t packed = rest;
   for (const std::int32_t value : {a, b}) {
     const uint64_t field = clamp_to(packing.bits, packing.is_signed, value);
@@ -195,8 +195,8 @@ void decode_cvt_pack(Builder& b) {
   form.finish(has_rest ? 4 : 3, has_rest && !small ? 3 : 2);
   const Type type = type_among(b, {Type::kS32}, small ? 0 : 1);
   const Value rest = has_rest ? b.source(3, Type::kB32) : b.constant(0, Width::k32);
-  b.emit(plain<pack>, {b.result(0, Type::kU32)}, {b.source(1, type), b.source(2, type), rest},
-         immediate_of(packing));
+  b.emit(plain<pack_saturated>, {b.result(0, Type::kU32)},
+         {b.source(1, type), b.source(2, type), rest}, immediate_of(packing));
 }
 
 }  // namespace kvet::vgpu

@@ -161,6 +161,21 @@ void remember(Warp& warp, const Op& op, const AccessSite& site, const Place& pla
   warp.spans[AccessSite::index_of(op)] = span;
 }
 
+// Atomics have no vector path of their own.
+bool resolve_within_span(const Span& span, const AccessSite& site, LaneMask lanes,
+                         const Addresses& addresses, Targets& targets) {
+  if (span.limit < 0 || span.host == nullptr) return false;
+  for (const unsigned lane : EachLane{lanes}) {
+    const std::uint64_t offset = addresses[lane] - span.start;
+    if (offset > static_cast<std::uint64_t>(span.limit) || (offset & (site.bytes - 1)) != 0)
+      return false;
+    targets.host[lane] = span.host + offset;
+  }
+  targets.valid = targets.writable = lanes;
+  if (site.space == Space::kShared || span.start >> 32 == kSharedBase >> 32) targets.shared = lanes;
+  return true;
+}
+
 // The ways in which a lane can miss, those that a GPU survives first.
 struct Miss {
   FindingKind kind;
@@ -195,6 +210,10 @@ bool report(Warp& warp, const Op& op, const AccessSite& site, const Addresses& a
 bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses,
              Targets& targets) {
   const AccessSite& site = warp.program->accesses[AccessSite::index_of(op)];
+  if (site.kind == AccessKind::kAtomic && site.space != Space::kLocal &&
+      resolve_within_span(warp.spans[AccessSite::index_of(op)], site, lanes, addresses, targets)) {
+    return true;
+  }
   Block& block = *warp.block;
   if (block.context.every_access_is_watched) {
     const Access access{site.space, site.kind, site.bytes, lanes, addresses};

@@ -125,8 +125,9 @@ class Grid {
           batch.checkpoints.push_back({batch.log, block->locate_pause(FindingKind::kBudget)});
         }
       }
+      if (outcome == Outcome::kFinished) continue;
       if (outcome == Outcome::kNeedsTurn) batch.awaiting_turn = std::move(block);
-      if (outcome != Outcome::kFinished) break;
+      break;
     }
     return batch;
   }

@@ -12,7 +12,7 @@
 namespace kvet::cudart {
 namespace {
 
-constexpr std::uint16_t kPtx = 1;
+constexpr std::uint16_t kPtxKind = 1;
 constexpr std::uint16_t kMachineCode = 2;
 constexpr std::uint64_t kLz4 = 0x2000;
 constexpr std::uint64_t kZstd = 0x8000;
@@ -45,8 +45,9 @@ std::string extract(const std::string& entries, int capability) {
 }
 
 TEST(Fatbin, GivesTheNewestPtxThatRuns) {
-  const std::string entries = entry(kPtx, 80, "eighty") + entry(kMachineCode, 86, "sass") +
-                              entry(kPtx, 90, "exact", kExactArch) + entry(kPtx, 120, "late");
+  const std::string entries = entry(kPtxKind, 80, "eighty") + entry(kMachineCode, 86, "sass") +
+                              entry(kPtxKind, 90, "exact", kExactArch) +
+                              entry(kPtxKind, 120, "late");
   EXPECT_EQ(extract(entries, 89), "eighty");
   EXPECT_EQ(extract(entries, 90), "exact");
   EXPECT_EQ(extract(entries, 100), "eighty");
@@ -61,10 +62,11 @@ TEST(Fatbin, DecompressesAndRefusesDamage) {
   std::string zstd(100, '\0');
   zstd.resize(ZSTD_compress(zstd.data(), zstd.size(), text.data(), text.size(), 1));
   for (const auto& [flag, packed] : {std::pair{kLz4, lz4}, {kZstd, zstd}}) {
-    const std::string whole = entry(kPtx, 80, packed, flag, text.size());
+    const std::string whole = entry(kPtxKind, 80, packed, flag, text.size());
     EXPECT_EQ(extract(whole, 90), text);
-    EXPECT_THROW(extract(entry(kPtx, 80, packed, flag, 10), 90), DamagedImage);
-    EXPECT_THROW(extract(entry(kPtx, 80, packed, flag, std::uint64_t{1} << 40), 90), DamagedImage);
+    EXPECT_THROW(extract(entry(kPtxKind, 80, packed, flag, 10), 90), DamagedImage);
+    EXPECT_THROW(extract(entry(kPtxKind, 80, packed, flag, std::uint64_t{1} << 40), 90),
+                 DamagedImage);
     for (std::size_t size = 1; size < whole.size(); ++size) {
       EXPECT_THROW(extract(whole.substr(0, size), 90), DamagedImage) << size;
     }

@@ -65,7 +65,8 @@ TEST_F(Memory, TheDeviceSideOfACopyMustBeOnTheDevice) {
   EXPECT_TRUE(found("invalid-call", "the destination is not in device memory"));
   EXPECT_EQ(cudaMemset(&host, 0, 4), cudaErrorInvalidValue);
   EXPECT_TRUE(found("invalid-call", "not in device memory"));
-  EXPECT_EQ(cudaMemcpy(numbers, &host, 4, static_cast<cudaMemcpyKind>(7)), cudaErrorInvalidMemcpyDirection);
+  EXPECT_EQ(cudaMemcpy(numbers, &host, 4, static_cast<cudaMemcpyKind>(7)),
+            cudaErrorInvalidMemcpyDirection);
   EXPECT_EQ(cudaMemcpy(numbers, numbers + 1, 4, cudaMemcpyHostToDevice), cudaSuccess);
   EXPECT_EQ(download(numbers, 2), std::vector({2, 2}));
 }

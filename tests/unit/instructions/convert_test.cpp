@@ -6,7 +6,7 @@
 namespace kvet::vgpu {
 namespace {
 
-const std::vector<Scalar> kIntegers{"u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64"};
+const std::vector<Scalar> kIntegerTypes{"u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64"};
 const std::vector<Scalar> kFloats{"f16", "bf16", "f32", "f64"};
 
 std::string cvt(const std::string& modifiers, const Scalar& to, const Scalar& from) {
@@ -37,9 +37,9 @@ Column ties_of(const Scalar& narrow, const Scalar& wide) {
 }
 
 TEST_P(Semantics, ConversionsBetweenIntegers) {
-  for (const Scalar& from : kIntegers) {
+  for (const Scalar& from : kIntegerTypes) {
     const Table inputs{from.all_or_samples()};
-    for (const Scalar& to : kIntegers) {
+    for (const Scalar& to : kIntegerTypes) {
       check(cvt("", to, from), inputs, [&](const Row& r) { return to.integer(from.integer(r.a)); });
       check(cvt(".sat", to, from), inputs,
             [&](const Row& r) { return to.clamp(from.integer(r.a)); });
@@ -55,7 +55,7 @@ TEST_P(Semantics, ConversionsBetweenIntegers) {
 }
 
 TEST_P(Semantics, ConversionsFromIntegersToFloats) {
-  for (const Scalar& from : kIntegers) {
+  for (const Scalar& from : kIntegerTypes) {
     const Table inputs{from.all_or_samples()};
     for (const Scalar& to : kFloats) {
       for (const Mode& mode : kModes) {
@@ -70,7 +70,7 @@ TEST_P(Semantics, ConversionsFromIntegersToFloats) {
 TEST_P(Semantics, ConversionsFromFloatsToIntegers) {
   for (const Scalar& from : kFloats) {
     const Table inputs{floats_of(from)};
-    for (const Scalar& to : kIntegers) {
+    for (const Scalar& to : kIntegerTypes) {
       for (const Mode& mode : kModes) {
         check(cvt("." + mode.name + "i", to, from), inputs, [&](const Row& r) {
           const long double value = round_to_integer(from.real(r.a), mode.host);

@@ -8,6 +8,6 @@ kvet_component(toolchain
           workspace.cpp
   LINKS kvet_support nlohmann_json::nlohmann_json ${KVET_NETTLE})
 
-foreach(folder clang include prelude)
+foreach(folder clang include lean prelude)
   kvet_package_share(${folder} toolchain/${folder})
 endforeach()

@@ -9,25 +9,14 @@
 namespace kvet::toolchain {
 namespace {
 
-// The stand-in for torch/extension.h leaves out torch::nn, pybind11 and more: their templates would
-// cost every pass several seconds, precompiled or not. What this misses goes to the real compiler.
-bool needs_whole_torch(const Job& job, const SourceFile& source) {
-  const bool has_python = &source == &job.extension.main;
-  return !job.extension.implicit_headers ||
-         contains_any(source.text, {"torch::nn", "torch::autograd::Function",
-                                    "torch::fft::", "torch::special::", "torch::jit::"}) ||
-         (!has_python &&
-          contains_any(source.text, {"PYBIND11_", "pybind11::", "py::", "PyObject"}));
-}
-
 class Compilation {
  public:
   Compilation(const Job& job, Pass pass, const SourceFile& source, const UnitFlags& flags,
               const Words& output_flags)
       : job_(job), pass_(std::move(pass)), source_(source), tail_(flags.for_source) {
     append(tail_, {"-I", job.context.headers("include")});
-    if (!needs_whole_torch(job, source))
-      append(tail_, {"-I", job.context.headers("clang") / "lean"});
+    if (!job.extension.needs_whole_torch(source))
+      append(tail_, {"-I", job.context.headers("lean")});
     append(tail_, output_flags);
     append(tail_, {"-DTORCH_EXTENSION_NAME=" + job.extension.name, source.name});
   }

@@ -148,6 +148,15 @@ std::vector<SourceFile> Extension::sources() const {
   return {main};
 }
 
+bool Extension::needs_whole_torch(const SourceFile& source) const {
+  const bool has_python = &source == &main;
+  return !implicit_headers ||
+         contains_any(source.text, {"torch::nn", "torch::autograd::Function",
+                                    "torch::fft::", "torch::special::", "torch::jit::"}) ||
+         (!has_python &&
+          contains_any(source.text, {"PYBIND11_", "pybind11::", "py::", "PyObject"}));
+}
+
 Extension compose_extension(const json& arguments) {
   if (!arguments.is_object()) reject("load_inline: the arguments are not given by name");
   if (const Words gap = strings(arguments, "unsupported"); !gap.empty()) unsupported(gap.front());

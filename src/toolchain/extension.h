@@ -21,6 +21,9 @@ struct Extension {
   bool python_module = true;
 
   std::vector<SourceFile> sources() const;
+  // The stand-in for torch/extension.h leaves out torch::nn, pybind11 and more, whose templates
+  // cost several seconds even when precompiled. What this misses is compiled a second time.
+  bool needs_whole_torch(const SourceFile& source) const;
 };
 
 // Throws Refusal.

@@ -102,7 +102,10 @@ Outcome compile_for_real(const Job& job, Pending pending) {
   std::stop_source stop;
   std::future<Errors> cuda;
   if (pending.cuda) {
-    cuda = std::async(std::launch::async, compile_cuda_with_nvcc, std::cref(job), stop.get_token());
+    // The stand-in may be what Clang stopped at.
+    const bool clang_tried = job.context.clang() != nullptr && job.cuda_flags.unknown.empty();
+    cuda = std::async(std::launch::async, compile_cuda_with_nvcc, std::cref(job),
+                      clang_tried ? TorchHeader::whole : TorchHeader::lean_first, stop.get_token());
   }
   try {
     if (Errors errors = pending.main ? compile_main_with_gcc(job) : Errors(); !errors.empty()) {

@@ -34,7 +34,9 @@ Errors compile_cuda_with_clang(const Job& job);
 
 // real_compiler.cpp
 Errors compile_main_with_gcc(const Job& job);
-Errors compile_cuda_with_nvcc(const Job& job, const std::stop_token& stop);
+// nvcc takes three times as long over the whole of torch/extension.h as over its stand-in.
+enum class TorchHeader { lean_first, whole };
+Errors compile_cuda_with_nvcc(const Job& job, TorchHeader header, const std::stop_token& stop);
 // Makes kPtx from a compiler's PTX, and has ptxas check it against the architecture's limits.
 Errors finish_ptx(const Job& job, const fs::path& raw_ptx);
 

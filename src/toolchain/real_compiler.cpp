@@ -40,9 +40,12 @@ Errors compile_main_with_gcc(const Job& job) {
   return verdict_of(job, result, "compile " + source);
 }
 
-Errors compile_cuda_with_nvcc(const Job& job, const std::stop_token& stop) {
+Errors compile_cuda_with_nvcc(const Job& job, TorchHeader header, const std::stop_token& stop) {
   const std::string& source = job.extension.cuda->name;
+  const bool lean =
+      header == TorchHeader::lean_first && !job.extension.needs_whole_torch(*job.extension.cuda);
   Words command = command_for(job, job.context.cuda.nvcc(), job.cuda_flags);
+  if (lean) append(command, {"-I", job.context.headers("lean")});
   append(command, Context::torch_cuda_macros());
   append(
       command,
@@ -51,7 +54,10 @@ Errors compile_cuda_with_nvcc(const Job& job, const std::stop_token& stop) {
        "-lineinfo", "--keep", "-c", source, "-o", kCudaObject});
   const CommandResult result = job.context.run_confined(command, job.workspace, stop);
   if (stop.stop_requested()) return {};
-  if (!result.succeeded()) return verdict_of(job, result, "compile " + source);
+  if (!result.succeeded()) {
+    const Errors errors = verdict_of(job, result, "compile " + source);
+    return lean ? compile_cuda_with_nvcc(job, TorchHeader::whole, stop) : errors;
+  }
   require_product(job, kCudaObject);
   return finish_ptx(job, "cuda.ptx");
 }

@@ -20,6 +20,9 @@ constexpr double kCaseWork = 32e6;  // about a million elements, or a product of
 constexpr double kSlowKernelDivisor = 16;
 constexpr double kFirstInstructionBudget = 3e8;
 constexpr double kLastInstructionBudget = 15e8;
+// A small problem gets less, so that an endless loop in it ends sooner.
+constexpr double kMostInstructionsPerWork = 1000;
+constexpr double kLeastInstructionBudget = 3e7;
 // A case beyond either of these takes seconds, and fewer are run.
 constexpr double kHeavyInstructions = 1.5e8;
 constexpr double kHeavyWork = 32 * kCaseWork;
@@ -182,9 +185,11 @@ class Verification {
   }
 
   void limit_instructions(double budget) {
-    const double room =
-        options_.full_size ? 0 : std::max(budget, 2 * shrinker_.cost(sizes_).work());
-    session_.limit_instructions(static_cast<std::uint64_t>(room));
+    const double work = shrinker_.cost(sizes_).work();
+    const double enough =
+        std::clamp(kMostInstructionsPerWork * work, kLeastInstructionBudget, budget);
+    session_.limit_instructions(
+        options_.full_size ? 0 : static_cast<std::uint64_t>(std::max(enough, 2 * work)));
   }
 
   // One of each group of equal dimensions.

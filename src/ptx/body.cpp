@@ -112,7 +112,7 @@ class BodyParser {
     } else if (lexer_.accept("}")) {
       close_block();
     } else if (lexer_.accept(".pragma")) {
-      skip_pragma(lexer_);
+      for (const std::string& text : parse_pragma(lexer_)) heed_pragma(text);
     } else if (lexer_.accept(".file")) {
       context_.locations.parse_file(lexer_);
     } else if (!lexer_.accept(";")) {
@@ -120,6 +120,11 @@ class BodyParser {
       if (!at_declaration(lexer_)) lexer_.fail_expecting("an instruction or a declaration");
       parse_declaration(context_, linkage, &function_);
     }
+  }
+
+  void heed_pragma(const std::string& text) {
+    constexpr std::string_view kMask = "used_bytes_mask ";
+    if (text.starts_with(kMask)) used_bytes_ = std::strtoul(&text[kMask.size()], nullptr, 0);
   }
 
   void parse_label(std::string_view name) {
@@ -216,6 +221,7 @@ class BodyParser {
     }
     instruction.ptx_line = word.line;
     instruction.location = location_;
+    instruction.used_bytes = std::exchange(used_bytes_, ~0U);
     instruction.mnemonic = word.text;
     while (lexer_.at(Token::Kind::kDirective)) instruction.mnemonic += lexer_.next().text;
     if (instruction.mnemonic.size() > kMaxMnemonicBytes) {
@@ -248,6 +254,7 @@ class BodyParser {
   std::vector<Block> blocks_;
   std::vector<Operand> operands_;  // reused, so that an instruction allocates its own just once
   std::uint32_t location_ = kNone;
+  std::uint32_t used_bytes_ = ~0U;  // of the next instruction
 };
 
 }  // namespace

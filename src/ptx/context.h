@@ -33,7 +33,7 @@ void parse_declaration(Context& context, Linkage linkage, Function* function);
 // A list in parentheses, declared in the current scope; empty if there are no parentheses.
 std::vector<Operand> parse_parameters(Context& context, Function& function);
 std::vector<Directive> parse_function_directives(Lexer& lexer);
-void skip_pragma(Lexer& lexer);
+std::vector<std::string> parse_pragma(Lexer& lexer);
 
 // operands.cpp. A name that nothing in sight declares comes back as a kLabel with that `name`.
 Operand parse_operand(Context& context, Function& function, Instruction& instruction);

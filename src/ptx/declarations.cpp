@@ -281,11 +281,13 @@ std::vector<Operand> parse_parameters(Context& context, Function& function) {
   return parameters;
 }
 
-void skip_pragma(Lexer& lexer) {
+std::vector<std::string> parse_pragma(Lexer& lexer) {
+  std::vector<std::string> texts;
   do {
-    lexer.expect(Token::Kind::kString, "a pragma's text");
+    texts.push_back(lexer.expect_string());
   } while (lexer.accept(","));
   lexer.expect(";");
+  return texts;
 }
 
 std::vector<Directive> parse_function_directives(Lexer& lexer) {
@@ -297,7 +299,7 @@ std::vector<Directive> parse_function_directives(Lexer& lexer) {
   };
   while (lexer.at(Token::Kind::kDirective) && !at_next_item()) {
     if (lexer.accept(".pragma")) {
-      skip_pragma(lexer);
+      parse_pragma(lexer);
       continue;
     }
     Directive& directive = directives.emplace_back();

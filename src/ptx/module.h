@@ -60,6 +60,8 @@ struct Instruction {
   bool guard_negated = false;
   std::uint32_t ptx_line = 0;
   std::uint32_t location = kNone;  // Module::locations
+  // A bit for each byte of a load. Compilers widen loads past an array's end, and say so.
+  std::uint32_t used_bytes = ~0U;
 
   bool has(std::string_view modifier) const;
 };

@@ -68,7 +68,10 @@ class ModuleParser {
     if (lexer_.accept(".target")) return parse_target();
     if (lexer_.accept(".address_size")) return parse_address_size();
     if (lexer_.accept(".file")) return context_.locations.parse_file(lexer_);
-    if (lexer_.accept(".pragma")) return skip_pragma(lexer_);
+    if (lexer_.accept(".pragma")) {
+      parse_pragma(lexer_);
+      return;
+    }
     if (lexer_.accept(".alias")) return parse_alias();
     if (lexer_.accept(";")) return;
     if (lexer_.accept(".loc")) {

@@ -42,7 +42,12 @@ struct AccessSite {
   ptx::Space space = ptx::Space::kGlobal;
   AccessKind kind = AccessKind::kRead;
   std::uint32_t bytes = 0;
-  std::uint64_t detail = 0;  // for the op's own use
+  std::uint64_t detail = 0;        // for the op's own use
+  std::uint32_t used_bytes = ~0U;  // a bit for each
+
+  bool uses_bytes_from(std::uint64_t first) const {
+    return (used_bytes & ((1U << bytes) - 1)) >> first != 0;
+  }
 
   static std::uint64_t immediate(std::uint32_t index, std::int32_t offset) {
     return std::uint64_t{index} << 32 | static_cast<std::uint32_t>(offset);

@@ -31,6 +31,9 @@ void shorten_jumps(Function& function) {
   constexpr unsigned kMaxHops = 8;  // the chain may be a loop
   auto& segments = function.segments;
   for (Segment& segment : segments) {
+    // Lanes that have waited enter their successor directly, and a loop must end in a real jump,
+    // which is where a time slice ends.
+    if (!segment.nodes.empty() && segment.nodes.back().effect == Effect::kWaits) continue;
     for (std::uint32_t& successor : segment.successors) {
       for (unsigned hop = 0; successor != kNone && hop < kMaxHops; ++hop) {
         const Segment& target = segments[successor];
@@ -43,8 +46,7 @@ void shorten_jumps(Function& function) {
     }
     if (segment.end != Segment::End::kJump) continue;
     const Segment& target = segments[segment.successors[0]];
-    const bool waits = !segment.nodes.empty() && segment.nodes.back().effect == Effect::kWaits;
-    if (target.nodes.empty() && target.end == Segment::End::kExit && !waits) {
+    if (target.nodes.empty() && target.end == Segment::End::kExit) {
       segment.end = Segment::End::kExit;
       segment.successors[0] = kNone;
     }

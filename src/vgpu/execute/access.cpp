@@ -35,7 +35,10 @@ struct Place {
   bool in_window() const { return space == Space::kShared || space == Space::kLocal; }
   bool is_stack() const { return space == Space::kLocal && variable == Window::kDynamic; }
   bool holds(std::uint64_t address, std::uint32_t length) const {
-    return address - start < bytes && length <= bytes - (address - start);
+    return address - start < bytes && length <= bytes_from(address);
+  }
+  std::uint64_t bytes_from(std::uint64_t address) const {
+    return address - start < bytes ? bytes - (address - start) : 0;
   }
   // Whether a GPU would survive an access here.
   bool is_near(std::uint64_t address) const {
@@ -234,19 +237,24 @@ bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresse
       is_new = true;
     }
     const bool fits = place.holds(address, site.bytes);
+    const std::uint64_t inside = fits ? site.bytes : place.bytes_from(address);
     if (!fits && !place.is_near(address)) {
       missed[place.exists ? kFar : kNowhere] |= bit;
     } else if ((address & (site.bytes - 1)) != 0) {
       missed[kMisaligned] |= bit;
-    } else if (place.freed || !fits) {
-      missed[place.freed ? kFreed : kNear] |= bit;
+    } else if (place.freed) {
+      missed[kFreed] |= bit;
     } else {
-      if (std::exchange(is_new, false)) {
-        if (place.space == Space::kLocal) warp.reserve_local(place.window_bytes);
+      if (site.uses_bytes_from(inside)) missed[kNear] |= bit;
+      // What begins inside goes ahead whole, as on a GPU. The rest of it falls in padding.
+      if (inside == 0) continue;
+      if (is_new) {
+        is_new = !fits;
+        if (place.space == Space::kLocal) warp.reserve_local(place.window_bytes + Window::kPadding);
         if (site.kind != AccessKind::kRead && !place.in_window()) {
           block.writers.emplace(place.start, op.site);
         }
-        remember(warp, op, site, place, lane, address);
+        if (fits) remember(warp, op, site, place, lane, address);
       }
       targets.valid |= bit;
       if (place.in_window() || !(place.probe || block.context.settings.probe)) {

@@ -22,7 +22,8 @@ void run_ops(const Op* op, Warp& warp) {
 
 Block::Block(const LaunchContext& context)
     : context(context),
-      shared(context.program.shared.static_bytes() + context.launch.dynamic_shared_bytes),
+      shared(context.program.shared.static_bytes() + context.launch.dynamic_shared_bytes +
+             Window::kPadding),
       warps_(context.warps),
       spans_(context.program.accesses.size()) {
   for (unsigned i = 0; i < context.warps; ++i) {

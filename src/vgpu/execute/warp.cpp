@@ -45,6 +45,7 @@ const Op* Warp::jump(const Op* end, std::uint32_t segment) {
 }
 
 const Op* Warp::branch(const Op* end, LaneMask taken) {
+  if (is_converged()) polls = 0;  // only polls made apart show that lanes wait for each other
   std::uint32_t first = end->slots[kTaken];
   std::uint32_t second = end->slots[kNotTaken];
   if (first > second) {

@@ -262,10 +262,13 @@ void emit_accesses(EffectBuilder& b, const ptx::Operand& operand, AccessKind kin
     Words sources(part.begin(), is_store ? part.end() : part.begin());
     sources.push_back(address.base);
     sources.push_back(b.guard());
-    b.emit_effect(Effect::kActs,
-                  (is_store ? handler_for<true> : handler_for<false>)(address.space, op_bytes),
-                  part.first(is_store ? 0 : part.size()), sources,
-                  b.add_access({address.space, kind, op_bytes}, address.offset + done));
+    const AccessSite site{.space = address.space,
+                          .kind = kind,
+                          .bytes = op_bytes,
+                          .used_bytes = is_store ? ~0U : b.instruction().used_bytes >> done % 32};
+    b.emit_effect(
+        Effect::kActs, (is_store ? handler_for<true> : handler_for<false>)(address.space, op_bytes),
+        part.first(is_store ? 0 : part.size()), sources, b.add_access(site, address.offset + done));
   }
 }
 

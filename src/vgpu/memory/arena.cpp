@@ -21,6 +21,8 @@ constexpr std::uint32_t kWidestStride = Arena::kGap / kCellBytes;
 constexpr std::uint64_t kKeptBytes = 16 << 10;
 // A cell is not used again until this many others have been freed.
 constexpr std::uint64_t kQuarantine = 512;
+// One cell in so many is skipped, so that an index that wraps by 2^32 elements lands in a gap.
+constexpr std::uint32_t kSkipEvery = 17;
 constexpr int kReserved = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 void* pointer(std::uint64_t address) { return reinterpret_cast<void*>(address); }
@@ -53,7 +55,8 @@ Arena::Arena() {
     if (reservation_ != MAP_FAILED) break;
   }
   base_ = round_up(reinterpret_cast<std::uint64_t>(reservation_), kHugePage);
-  cells_ = (bytes_ - std::max(bytes_ / 8, kSmallestArena / 2)) / kCellBytes;
+  cells_ = (bytes_ - std::max(bytes_ / 8, kSmallestArena / 2)) / kCellBytes / kSkipEvery *
+           (kSkipEvery - 1);
   kept_.resize(cells_);
   for (unsigned level = 0; level < kLevels; ++level) {
     levels_[level].next_unused = kWidestStride >> level;
@@ -122,7 +125,7 @@ std::uint64_t Arena::place_in_cell() {
 }
 
 std::uint64_t Arena::place_in_ring(std::uint64_t bytes) {
-  const std::uint64_t first = base_ + cells_ * kCellBytes + kGap;
+  const std::uint64_t first = address_of_cell(cells_) + kGap;
   for (std::uint64_t start : {std::max(ring_cursor_, first), first}) {
     for (const auto& [other, other_end] : ring_) {
       if (start < other_end + kGap && other < start + bytes + kGap) start = other_end + kGap;
@@ -139,9 +142,12 @@ std::uint64_t Arena::place_in_ring(std::uint64_t bytes) {
 
 // Staggered, so that an index that is off by a power of two misses the next cell's range too.
 std::uint64_t Arena::address_of_cell(std::uint32_t cell) const {
-  return base_ + cell * kCellBytes + (1 + cell * 37 % 251) * kHugePage;
+  return base_ + (cell + cell / (kSkipEvery - 1)) * kCellBytes + (1 + cell * 37 % 251) * kHugePage;
 }
 
-std::uint32_t Arena::cell_of(std::uint64_t address) const { return (address - base_) / kCellBytes; }
+std::uint32_t Arena::cell_of(std::uint64_t address) const {
+  const std::uint32_t place = (address - base_) / kCellBytes;
+  return place - place / kSkipEvery;
+}
 
 }  // namespace kvet::vgpu

@@ -15,11 +15,12 @@ inline constexpr std::uint64_t kFunctionBase = std::uint64_t{0x7E03} << 48;
 
 inline constexpr std::uint32_t kMaxLocalBytes = 512 << 10;  // for each thread, as on a GPU
 
-// The variables of a block's shared memory, or of a thread's local memory. Their bytes are packed
-// as on a GPU, but their 32-bit addresses lie far apart, so that each has bounds of its own.
+// The variables of a block's shared memory, or of a thread's local memory. Their bytes lie side
+// by side, but their 32-bit addresses lie far apart, so that each has bounds of its own.
 struct Window {
   static constexpr unsigned kSpacingBits = 22;
   static constexpr std::size_t kMaxVariables = 1000;
+  static constexpr std::uint32_t kPadding = 16;  // the widest access; each variable is so aligned
   // Dynamic shared memory, or the stack. It follows the others, and its size is known only later.
   static constexpr std::size_t kDynamic = 0;
 

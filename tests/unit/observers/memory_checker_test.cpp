@@ -72,13 +72,29 @@ TEST_P(MemoryChecker, ConsecutiveIndicesThatOverflowAreCaught) {
   EXPECT_EQ(result.fatal()->thread.x, 59);
 }
 
-TEST_P(MemoryChecker, AWriteThatStraddlesTheEndIsDroppedWhole) {
+TEST_P(MemoryChecker, AWriteThatStraddlesTheEndKeepsWhatIsInside) {
   const auto memory = array<U32>(6);
   const Finding finding = survived(run_body(
       "mad.wide.u32 %d1, %t, 16, %a0; st.global.v4.u32 [%d1], {1, 1, 1, 1};", {1}, {2}, {memory}));
   EXPECT_EQ(finding.message,
             "16-byte global write at offset 16 runs over the end of an allocation of 24 bytes");
-  EXPECT_TRUE(each_is(memory, [](U32 i) { return i < 4; }));
+  EXPECT_TRUE(each_is(memory, [](U32) { return 1; }));
+}
+
+TEST_P(MemoryChecker, OnlyTheUsedBytesOfAWidenedLoadMustBeInside) {
+  const auto input = array<U32>({5, 6, 7});
+  const auto output = array<U32>(64);
+  const auto sum_using = [&](const char* mask) {
+    return run_body(fmt::format(R"(.pragma "used_bytes_mask {}";
+        ld.global.v4.u32 {{%r1, %r2, %r3, %r4}}, [%a0];
+        add.u32 %r1, %r1, %r3; st.global.u32 [%w1], %r1;)",
+                                mask),
+                    {1}, {64}, {input, output});
+  };
+  EXPECT_TRUE(is_clean(sum_using("4095")));
+  EXPECT_TRUE(each_is(output, [](U32) { return 12; }));
+  EXPECT_TRUE(is_clean(sum_using("0xf0f")));
+  EXPECT_EQ(survived(sum_using("0xff0f")).kind, FindingKind::kOutOfBounds);
 }
 
 TEST_P(MemoryChecker, AccessesThatAGpuWouldFaultOnEndTheLaunch) {

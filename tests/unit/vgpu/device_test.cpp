@@ -19,7 +19,7 @@ TEST(Allocations, LieFartherApartThanA32BitIndexReaches) {
   ASSERT_EQ(starts.size(), 201);
   U64 previous = 0;
   for (const U64 start : starts) {
-    EXPECT_GT(start - previous, U64{4} << 32);
+    EXPECT_GT(start - previous, U64{8} << 32);
     EXPECT_EQ(start % 512, 0);
     previous = start;
   }

@@ -124,6 +124,27 @@ TEST_P(Grids, TheBudgetEndsEveryKindOfLongRun) {
                         FindingKind::kBudget));
 }
 
+TEST_P(Grids, TheBudgetEndsDivergedLoopsThatMeetAtABarrier) {
+  instruction_budget = 100'000;
+  EXPECT_TRUE(ends_with(run_body(R"(setp.lt.u32 %p1, %t, 16; @%p1 bra low;
+      high: barrier.sync 0; bra high;
+      low: barrier.sync 0; bra low;)",
+                                 {1}, {32}),
+                        FindingKind::kBudget));
+}
+
+TEST_P(Grids, VolatileReadsThatMakeProgressKeepAWarpTogether) {
+  const auto masks = array<U32>(32);
+  for (U64 items = 60 * 32 + 1; items < 80 * 32; items += 32) {
+    ASSERT_TRUE(is_clean(run_body(R"(mov.u32 %r1, %t; cvt.u32.u64 %r2, %a1;
+        next: ld.volatile.u32 %r3, [%w0]; add.u32 %r1, %r1, 32;
+        setp.lt.u32 %p1, %r1, %r2; @%p1 bra next;
+        activemask.b32 %r3; st.u32 [%w0], %r3;)",
+                                  {1}, {32}, {masks, items})));
+    EXPECT_TRUE(each_is(masks, [](U32) { return kAllLanes; })) << items;
+  }
+}
+
 TEST_P(Grids, ALoopThatWatchesTheClockEnds) {
   EXPECT_TRUE(is_clean(run_body(R"(mov.u64 %d1, %clock64; wait: nanosleep.u32 1000;
       mov.u64 %d2, %clock64; sub.u64 %d2, %d2, %d1; setp.lt.u64 %p1, %d2, 1000000; @%p1 bra wait;)",

@@ -22,6 +22,15 @@ constexpr double kLeastSaving = 0.02;
 // Normalising over fewer values magnifies rounding, and erases the errors made before it.
 constexpr std::int64_t kShortestNorm = 16;
 
+bool keeps_norms(const Cost& shrunk, const Cost& declared) {
+  const auto is_enough = [](std::int64_t length, std::int64_t as_declared) {
+    return length >= std::min(kShortestNorm, as_declared);
+  };
+  const auto [first, second] =
+      std::ranges::mismatch(shrunk.norm_lengths, declared.norm_lengths, is_enough);
+  return first == shrunk.norm_lengths.end() || second == declared.norm_lengths.end();
+}
+
 // About half of `value`, with the same remainder by every power of two up to that half.
 std::int64_t half_keeping_remainder(std::int64_t value) {
   const auto half = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(value) / 2);
@@ -46,15 +55,30 @@ bool Shrinker::accepts(const Sizes& sizes) {
   const Cost& declared = cost(declared_);
   // Some references cannot be traced to their end at any size, and that refusal says nothing.
   return (shrunk.refusal.empty() || shrunk.refusal == declared.refusal) &&
-         shrunk.shortest_norm >= std::min(kShortestNorm, declared.shortest_norm);
+         keeps_norms(shrunk, declared);
 }
 
-std::set<std::size_t> Shrinker::equals_of(std::size_t dimension) const {
-  std::set<std::size_t> equals;
+DimensionSet Shrinker::equals_of(std::size_t dimension) const {
+  DimensionSet equals;
   for (std::size_t other = 0; other < declared_.size(); ++other) {
     if (declared_[other] == declared_[dimension]) equals.insert(other);
   }
   return equals;
+}
+
+std::vector<DimensionSet> Shrinker::most_shrunk(const Sizes& sizes) const {
+  constexpr std::size_t kMostGroups = 4;
+  std::vector<DimensionSet> groups;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const DimensionSet equals = equals_of(i);
+    if (sizes[i] == declared_[i] || std::ranges::count(groups, equals) > 0) continue;
+    groups.push_back(equals);
+  }
+  std::ranges::stable_sort(groups, std::greater{}, [&](const DimensionSet& group) {
+    return declared_[*group.begin()] / sizes[*group.begin()];
+  });
+  groups.resize(std::min(groups.size(), kMostGroups));
+  return groups;
 }
 
 Sizes Shrinker::shrink(const ShrinkGoal& goal) {
@@ -84,7 +108,7 @@ Sizes Shrinker::shrink(const ShrinkGoal& goal) {
 }
 
 std::vector<Shrinker::Group> Shrinker::groups_for(const Stage& stage,
-                                                  const std::set<std::size_t>& pinned) const {
+                                                  const DimensionSet& pinned) const {
   std::map<std::pair<std::int64_t, bool>, Group> by_value;
   for (std::size_t index = 0; index < dimensions_.size(); ++index) {
     const bool alone = stage.batch_alone && dimensions_[index].role == Role::batch;

@@ -18,7 +18,7 @@ enum class ShrinkOrder {
 struct ShrinkGoal {
   double work = 0;
   ShrinkOrder order = ShrinkOrder::keep_tiles;
-  std::set<std::size_t> pinned;  // dimensions that stay as declared
+  DimensionSet pinned;  // dimensions that stay as declared
 };
 
 // Finds sizes at which a problem is cheap enough, yet like the declared ones in what kernels rely
@@ -37,14 +37,15 @@ class Shrinker {
   // If the goal is out of reach, the cheapest sizes found.
   Sizes shrink(const ShrinkGoal& goal);
 
-  // The dimensions that are declared equal to this one, itself included.
-  std::set<std::size_t> equals_of(std::size_t dimension) const;
+  // The few dimensions that `sizes` has cut the most, with those that are declared equal together.
+  std::vector<DimensionSet> most_shrunk(const Sizes& sizes) const;
 
  private:
   struct Stage;
   using Group = std::vector<std::size_t>;
 
-  std::vector<Group> groups_for(const Stage& stage, const std::set<std::size_t>& pinned) const;
+  DimensionSet equals_of(std::size_t dimension) const;
+  std::vector<Group> groups_for(const Stage& stage, const DimensionSet& pinned) const;
   bool shrink_group(Sizes& sizes, const Group& group, std::int64_t floor);
   std::vector<std::int64_t> steps_down(const Sizes& sizes, std::size_t dimension) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct Dimension {
 
 // One value for each of a problem's dimensions.
 using Sizes = std::vector<std::int64_t>;
+using DimensionSet = std::set<std::size_t>;  // indices into Sizes
 
 // What the reference does at some sizes.
 struct Cost {
@@ -26,9 +28,9 @@ struct Cost {
   double multiply_adds = 0;
   double operators = 0;
   std::int64_t longest_sum = 0;
-  std::int64_t shortest_norm = 0;  // the fewest values that it normalises over; 0 if none
-  bool complete = true;            // false if there were too many operators to count
-  std::string refusal;             // where the reference rejects these sizes, as "line 12"
+  std::vector<std::int64_t> norm_lengths;  // how many values each normalisation takes together
+  bool complete = true;                    // false if there were too many operators to count
+  std::string refusal;                     // where the reference rejects these sizes, as "line 12"
 
   // In multiply-adds. An element is drawn, copied and compared, which costs many of them.
   double work() const {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace kvet::report {
@@ -110,9 +112,15 @@ std::string usual_check_text(const verify::Result& result) {
     return fmt::format("fails at draw {}, with {} (tolerance {:g})", check.draws, check.reason,
                        check.tolerance);
   }
-  return fmt::format("passes{} ({} at tolerance {:g})",
-                     result.verdict() == Verdict::broken ? ", and so misses this" : "",
-                     counted(check.draws, "draw"), check.tolerance);
+  // At other sizes than it ran at, it might have failed too.
+  const auto missed = [&](const verify::GateResult& gate) {
+    return gate.status == Status::fail && gate.findings.front().sizes == result.sizes;
+  };
+  const char* remark = result.verdict() != Verdict::broken         ? ""
+                       : std::ranges::any_of(result.gates, missed) ? ", and so misses this"
+                                                                   : " at the reduced sizes";
+  return fmt::format("passes{} ({} at tolerance {:g})", remark, counted(check.draws, "draw"),
+                     check.tolerance);
 }
 
 std::string sizes_text(const verify::Result& result) {

@@ -16,6 +16,8 @@ constexpr std::size_t kLongestName = 200;
 constexpr std::size_t kLongestSource = 16 << 20;
 constexpr std::size_t kLongestFlags = 32 << 10;
 
+bool is_empty_text(const json& value) { return value == json(""); }
+
 const json& argument(const json& arguments, const char* name) {
   static const json kNone;
   return arguments.contains(name) ? arguments[name] : kNone;
@@ -41,12 +43,13 @@ Words strings(const json& arguments, const char* name) {
 
 // An empty string is no source, but a list that holds one is.
 Words optional_sources(const json& arguments, const char* name) {
-  return argument(arguments, name) == "" ? Words() : strings(arguments, name);
+  return is_empty_text(argument(arguments, name)) ? Words() : strings(arguments, name);
 }
 
 std::string name_of(const json& arguments, bool python_module) {
   const json& value = argument(arguments, "name");
-  if (!value.is_string() || value == "") reject("load_inline: name must be a string, not empty");
+  if (!value.is_string() || is_empty_text(value))
+    reject("load_inline: name must be a string, not empty");
   std::string name = value.get<std::string>();
   if (name.size() > kLongestName) {
     unsupported(fmt::format("an extension name of more than {} characters", kLongestName));
@@ -90,7 +93,7 @@ Words split_as_shell(std::string_view line) {
 
 Words flags(const json& arguments, const char* name) {
   const json& value = argument(arguments, name);
-  if (value.is_string() && value != "") {
+  if (value.is_string() && !is_empty_text(value)) {
     reject(fmt::format("load_inline: {} must be a list of strings, not one string", name));
   }
   const std::string line = fmt::format("{}", fmt::join(strings(arguments, name), " "));

@@ -194,7 +194,7 @@ Clang find_clang(const Cuda& cuda, const Gcc& gcc, const Cache& cache) {
 
 std::optional<fs::path> find_lld() {
   for (const fs::path& clang : clang_candidates()) {
-    const fs::path folder = fs::canonical(clang).parent_path();
+    fs::path folder = fs::canonical(clang).parent_path();
     if (fs::exists(folder / "ld.lld")) return folder;
   }
   return std::nullopt;

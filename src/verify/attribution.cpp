@@ -4,9 +4,12 @@
 
 #include <algorithm>
 
+#include "problem/fixed_sizes.h"
+
 namespace kvet::verify {
 namespace {
 
+using problem::DimensionSet;
 using problem::ShrinkOrder;
 using problem::Sizes;
 using Kind = Attribution::Outcome::Kind;
@@ -14,6 +17,7 @@ using Kind = Attribution::Outcome::Kind;
 // In cases of the normal size: what a second opinion aims to cost, and the most that it may.
 constexpr double kAimedWork = 8;
 constexpr double kMostWork = 64;
+constexpr double kMostWorkOfOneDimension = 4;
 // These keep a second opinion within about 2 GiB.
 constexpr double kMostStoredElements = 24e6;
 constexpr double kMostComputedElements = 32e6;
@@ -70,40 +74,51 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
   return evidence;
 }
 
-// The shrunk dimensions whose declared value the solution's code mentions.
-std::set<std::size_t> Attribution::suspects_in(const Sizes& sizes) const {
-  const Sizes& declared = session_.shrinker().declared();
-  std::set<std::size_t> suspects;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (sizes[i] != declared[i] && session_.candidate().mentioned_numbers().contains(declared[i])) {
-      suspects.insert(i);
-    }
-  }
-  return suspects;
-}
-
-std::vector<Attribution::Alternative> Attribution::alternatives_to(
-    const Sizes& sizes, const std::set<std::size_t>& pinned,
-    const std::set<std::size_t>& suspects) {
+std::vector<Sizes> Attribution::alternatives_to(const Sizes& sizes, const DimensionSet& pinned,
+                                                const Suspects& suspects) {
   problem::Shrinker& shrinker = session_.shrinker();
-  std::vector<Alternative> alternatives;
-  const auto offer = [&](ShrinkOrder order, const std::set<std::size_t>& held) {
-    problem::ShrinkGoal goal{kAimedWork * work_, order, pinned};
-    goal.pinned.insert(held.begin(), held.end());
-    const Sizes other = shrinker.shrink(goal);
+  std::vector<Sizes> alternatives;
+  const auto shrink = [&](double work, ShrinkOrder order, DimensionSet held) {
+    held.insert(pinned.begin(), pinned.end());
+    return shrinker.shrink({work, order, std::move(held)});
+  };
+  const auto offer = [&](ShrinkOrder order, const DimensionSet& held) {
+    const Sizes other = shrink(kAimedWork * work_, order, held);
     if (!affordable(shrinker.cost(other), shrinker.cost(sizes), work_)) return false;
-    alternatives.push_back({other, held});
+    alternatives.push_back(other);
     return true;
   };
-  if (!offer(ShrinkOrder::keep_declared, suspects)) {
-    for (const std::size_t suspect : suspects) offer(ShrinkOrder::keep_declared, {suspect});
+  DimensionSet all;
+  for (const DimensionSet& suspect : suspects) all.insert(suspect.begin(), suspect.end());
+  if (!offer(ShrinkOrder::keep_declared, all)) {
+    for (const DimensionSet& suspect : suspects) offer(ShrinkOrder::keep_declared, suspect);
   }
-  if (!offer(ShrinkOrder::keep_tiles, suspects)) offer(ShrinkOrder::keep_tiles, {});
+  if (!offer(ShrinkOrder::keep_tiles, all)) offer(ShrinkOrder::keep_tiles, {});
+
+  // A solution may rely on a dimension that it never spells, as `rows / 256` blocks do.
+  for (const DimensionSet& group : shrinker.most_shrunk(sizes)) {
+    const auto restores = [&](const Sizes& other) {
+      return other[*group.begin()] == shrinker.declared()[*group.begin()];
+    };
+    if (std::ranges::any_of(alternatives, restores)) continue;
+    const Sizes other = shrink(work_, ShrinkOrder::keep_tiles, group);
+    if (shrinker.cost(other).work() <= kMostWorkOfOneDimension * work_)
+      alternatives.push_back(other);
+  }
   return alternatives;
 }
 
+// Restoring one dimension takes room from the others, and a kernel that handles only so much of
+// those then passes for that reason alone.
+bool Attribution::is_mended_by_shrinking(const Sizes& failing, const Sizes& passing,
+                                         const std::vector<Case>& cases) {
+  Sizes least(failing.size());
+  std::ranges::transform(failing, passing, least.begin(), std::ranges::min);
+  return least != failing && session_.shrinker().accepts(least) && gather(least, cases).passed;
+}
+
 Attribution::Outcome Attribution::examine(const Sizes& sizes, const std::vector<Case>& cases,
-                                          const std::set<std::size_t>& pinned) {
+                                          const DimensionSet& pinned) {
   const Evidence first = gather(sizes, cases);
   if (first.passed) return {Kind::sound, sizes, first.findings};
   if (first.confirmed) return {Kind::faulty, sizes, first.findings};
@@ -112,27 +127,40 @@ Attribution::Outcome Attribution::examine(const Sizes& sizes, const std::vector<
   };
   if (!first.unsuited && !convicts(first)) return {Kind::unknown, sizes, first.findings};
 
-  std::set<std::size_t> untested = suspects_in(sizes);
+  const Sizes& declared = session_.shrinker().declared();
+  Suspects untested;
+  if (pinned.empty()) {
+    untested =
+        problem::suspected_fixed_sizes(declared, sizes, session_.candidate().mentioned_numbers());
+  }
   std::optional<Outcome> conviction;
   if (convicts(first)) conviction = {Kind::faulty, sizes, first.findings};
-  for (const Alternative& other : alternatives_to(sizes, pinned, untested)) {
-    const Evidence evidence = gather(other.sizes, cases);
-    if (evidence.passed) return {Kind::sound, other.sizes, evidence.findings};
-    if (evidence.confirmed) return {Kind::faulty, other.sizes, evidence.findings};
+  for (const Sizes& other : alternatives_to(sizes, pinned, untested)) {
+    const Evidence evidence = gather(other, cases);
+    if (evidence.passed) {
+      if (!convicts(first) || !is_mended_by_shrinking(sizes, other, cases)) {
+        return {Kind::sound, other, evidence.findings};
+      }
+      untested.clear();  // it has passed with them all shrunk
+    }
+    if (evidence.confirmed) return {Kind::faulty, other, evidence.findings};
     if (!convicts(evidence)) continue;
-    if (!conviction) conviction = {Kind::faulty, other.sizes, evidence.findings};
-    for (const std::size_t suspect : other.suspects) untested.erase(suspect);
+    if (!conviction) conviction = {Kind::faulty, other, evidence.findings};
+    std::erase_if(untested, [&](const DimensionSet& suspect) {
+      return std::ranges::all_of(suspect, [&](std::size_t i) { return other[i] == declared[i]; });
+    });
   }
   if (conviction && untested.empty()) return *conviction;
   return {Kind::unknown, sizes, {undecided(first, untested)}};
 }
 
-Finding Attribution::undecided(const Evidence& evidence,
-                               const std::set<std::size_t>& untested) const {
+Finding Attribution::undecided(const Evidence& evidence, const Suspects& untested) const {
   NamedSizes mentioned;
-  for (const std::size_t index : untested) {
-    const problem::Dimension& dimension = session_.shrinker().dimensions()[index];
-    mentioned.emplace_back(dimension.names.front(), dimension.declared);
+  for (const DimensionSet& suspect : untested) {
+    for (const std::size_t index : suspect) {
+      const problem::Dimension& dimension = session_.shrinker().dimensions()[index];
+      mentioned.emplace_back(dimension.names.front(), dimension.declared);
+    }
   }
   Finding finding = evidence.findings.front();
   if (finding.is_gap()) return finding;

@@ -22,9 +22,10 @@ class Attribution {
   // `work` is what one case normally costs.
   Attribution(Session& session, double work) : session_(session), work_(work) {}
 
-  // Runs `cases` at `sizes` until one fails, and then at sizes nearer to the declared ones.
+  // Runs `cases` at `sizes` until one fails, and then at sizes nearer to the declared ones. Give
+  // `pinned` only for a solution that has passed with those dimensions shrunk like the rest.
   Outcome examine(const problem::Sizes& sizes, const std::vector<Case>& cases,
-                  const std::set<std::size_t>& pinned = {});
+                  const problem::DimensionSet& pinned = {});
 
   // A run's findings, with those that only shrinking causes turned into notes.
   std::vector<Finding> weigh(const Assessment& assessment, const problem::Sizes& sizes);
@@ -36,18 +37,16 @@ class Attribution {
     bool unsuited = false;   // the solution demonstrably cannot be judged at these sizes
     bool passed = false;
   };
-  struct Alternative {
-    problem::Sizes sizes;
-    std::set<std::size_t> suspects;  // that it runs at their declared size
-  };
+  using Suspects = std::vector<problem::DimensionSet>;
 
   Evidence gather(const problem::Sizes& sizes, const std::vector<Case>& cases);
   bool is_effect_of_shrinking(const Finding& finding, const problem::Sizes& sizes);
-  std::set<std::size_t> suspects_in(const problem::Sizes& sizes) const;
-  std::vector<Alternative> alternatives_to(const problem::Sizes& sizes,
-                                           const std::set<std::size_t>& pinned,
-                                           const std::set<std::size_t>& suspects);
-  Finding undecided(const Evidence& evidence, const std::set<std::size_t>& untested) const;
+  std::vector<problem::Sizes> alternatives_to(const problem::Sizes& sizes,
+                                              const problem::DimensionSet& pinned,
+                                              const Suspects& suspects);
+  bool is_mended_by_shrinking(const problem::Sizes& failing, const problem::Sizes& passing,
+                              const std::vector<Case>& cases);
+  Finding undecided(const Evidence& evidence, const Suspects& untested) const;
 
   Session& session_;
   double work_;

@@ -60,7 +60,7 @@ std::vector<Finding> Candidate::load() {
 }
 
 Execution Candidate::run(const problem::Sizes& sizes, const Case& inputs,
-                         std::string serialised_inputs, std::uint64_t instruction_budget) {
+                         std::string serialised_inputs, Schedule schedule) {
   Execution execution;
   const auto construct = [&] {
     if (model_sizes_ == sizes) return true;
@@ -71,8 +71,9 @@ Execution Candidate::run(const problem::Sizes& sizes, const Case& inputs,
                  model_sizes_ = sizes;
                });
   };
-  if (ensure_loaded(execution) &&
-      configure(false, inputs.poisoned, instruction_budget, execution) && construct()) {
+  if (!ensure_loaded(execution)) return located(std::move(execution));
+  history_.emplace(sizes, false);
+  if (configure(false, inputs.poisoned, schedule, execution) && construct()) {
     Message request{{{"request", "run"}, {"seed", inputs.seed}}};
     request.blobs.push_back(std::move(serialised_inputs));
     ask(request, "running the model", execution,
@@ -84,7 +85,9 @@ Execution Candidate::run(const problem::Sizes& sizes, const Case& inputs,
 Execution Candidate::probe(const problem::Sizes& sizes) {
   Execution execution;
   model_sizes_.reset();
-  if (ensure_loaded(execution) && configure(true, false, 0, execution)) {
+  if (!ensure_loaded(execution)) return located(std::move(execution));
+  history_.emplace(sizes, true);
+  if (configure(true, false, {.warp_order = launcher_.options().seed}, execution)) {
     ask({{{"request", "probe"}, {"sizes", sizes}, {"seed", launcher_.options().seed}}},
         "running the model", execution,
         [&](Message& reply) { execution.outputs = take_outputs(reply); });
@@ -92,13 +95,19 @@ Execution Candidate::probe(const problem::Sizes& sizes) {
   return located(std::move(execution));
 }
 
-bool Candidate::configure(bool probe, bool poisoned, std::uint64_t budget, Execution& execution) {
+void Candidate::restart() {
+  worker_.reset();
+  loaded_ = false;
+  model_sizes_.reset();
+}
+
+bool Candidate::configure(bool probe, bool poisoned, Schedule schedule, Execution& execution) {
   const Options& options = launcher_.options();
   const nlohmann::json settings = {{"arch", options.arch},
-                                   {"seed", options.seed},
+                                   {"seed", schedule.warp_order},
                                    {"fill", poisoned ? kNanByte : 0},
                                    {"memory_limit", options.memory_limit},
-                                   {"instruction_budget", budget},
+                                   {"instruction_budget", schedule.instruction_budget},
                                    {"probe", probe}};
   return ask({{{"request", "configure"}, {"settings", settings}}}, "idle", execution);
 }
@@ -106,18 +115,18 @@ bool Candidate::configure(bool probe, bool poisoned, std::uint64_t budget, Execu
 bool Candidate::ensure_loaded(Execution& execution) {
   if (loaded_) return true;
   if (!worker_) worker_ = launcher_.start_candidate();
+  history_.clear();
   const Message request{{{"request", "load"},
                          {"problem", launcher_.problem().path()},
                          {"settings", launcher_.options().settings},
                          {"solution", launcher_.solution().path()}}};
   const auto accept = [&](Message& reply) {
     reply.body.at("numbers").get_to(numbers_);
-    if (reply.body.at("entry").get<std::string>().empty()) {
-      execution.fault = no_entry(reply.body.at("defines"));
-    }
+    reply.body.at("entry").get_to(class_name_);
+    if (class_name_.empty()) execution.fault = no_entry(reply.body.at("defines"));
   };
   loaded_ =
-      configure(false, false, 0, execution) && ask(request, "loading its file", execution, accept);
+      configure(false, false, {}, execution) && ask(request, "loading its file", execution, accept);
   return loaded_;
 }
 
@@ -125,9 +134,7 @@ bool Candidate::ask(const Message& request, const std::string& stage, Execution&
                     const Accept& accept) {
   const auto lose_worker = [&](const worker::WorkerLost& lost) {
     execution.fault = finding_for(lost, stage, launcher_.solution().path());
-    worker_.reset();
-    loaded_ = false;
-    model_sizes_.reset();
+    restart();
   };
   const auto malformed = [&](const std::exception& error) {
     lose_worker({worker::WorkerLost::Cause::protocol, "broke kvet's protocol", error.what()});

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 
 #include "support/text.h"
 #include "verify/replies.h"
@@ -23,13 +25,19 @@ constexpr const char* kOtherGpuPackages[] = {"triton", "torch._dynamo", "torch._
                                              "cuda",   "tilelang",      "cutlass"};
 
 std::optional<std::string> other_gpu_package(const PythonError& error) {
-  for (const std::string name : kOtherGpuPackages) {
+  for (std::string name : kOtherGpuPackages) {
     const auto inside = [&](const std::string& package) {
       return package == name || package.starts_with(name + ".");
     };
     if (std::ranges::any_of(error.packages, inside)) return name;
   }
   return std::nullopt;
+}
+
+bool is_sandbox_refusal(const PythonError& error) {
+  std::error_code unknown;
+  return error.error_number == EROFS || error.error_number == ENOSPC ||
+         (error.error_number == ENOENT && std::filesystem::exists(error.filename, unknown));
 }
 
 // The line of `path` that Python's fault handler printed first, which is the innermost.
@@ -70,6 +78,10 @@ Finding finding_for(const PythonError& error, const std::string& stage) {
   } else if (!error.missing_module.empty() && !contains(error.missing_module, ".")) {
     gap("missing-module",
         fmt::format("the solution imports {}, which is not installed here", error.missing_module));
+  } else if (is_sandbox_refusal(error)) {
+    gap("sandbox", fmt::format("while {}, it needed a file that the sandbox withholds ({}); if you "
+                               "trust it, try --no-sandbox",
+                               stage, headline));
   } else if (const auto package = other_gpu_package(error)) {
     gap("unsupported",
         fmt::format("the solution uses {}, which kvet does not run ({})", *package, headline));
@@ -89,6 +101,9 @@ Finding finding_for(const worker::WorkerLost& lost, const std::string& stage,
     finding.severity = Severity::gap;
     finding.kind = "time-limit";
     finding.message += ": an endless loop, or more work than --timeout allows";
+  } else if (lost.cause == Cause::killed) {
+    finding.severity = Severity::gap;
+    finding.kind = "killed";
   } else if (lost.cause == Cause::memory) {
     finding.severity = Severity::gap;
     finding.kind = "memory-limit";
@@ -102,8 +117,9 @@ std::vector<Finding> refused_calls(const Execution& execution) {
   for (const DeviceFinding& event : execution.device_findings) {
     if (event.finding.kind != "launch-error" && event.finding.kind != "invalid-call") continue;
     findings.push_back(event.finding);
-    // An empty grid has no work to lose.
-    if (event.empty_grid) findings.back().severity = Severity::note;
+    // Beside other launches, an empty grid may just be a remainder with no work to lose.
+    const bool nothing_ran = execution.launches.empty();
+    if (event.empty_grid && !nothing_ran) findings.back().severity = Severity::note;
   }
   return findings;
 }

@@ -72,11 +72,12 @@ std::vector<Dimension> Reference::load() {
                                  {"settings", launcher_.options().settings}}});
     // Look before running: a solution's file would start a build.
     const std::set<std::string> written = parsed.body.at("defines");
-    if (!written.contains("Model") && written.contains("ModelNew")) {
-      throw InputError(fmt::format(
-          "{} defines ModelNew and no Model, so it is a solution. Are the arguments swapped? The "
-          "order is: kvet verify PROBLEM SOLUTION",
-          file.name()));
+    if (written.contains("ModelNew") &&
+        (!written.contains("Model") || !contains(launcher_.solution().text(), "ModelNew"))) {
+      throw InputError(
+          fmt::format("{} defines ModelNew, so it is a solution. Are the arguments swapped? The "
+                      "order is: kvet verify PROBLEM SOLUTION",
+                      file.name()));
     }
     const std::set<std::string> defined = ask({{{"request", "load"}}}).body.at("defines");
     for (const char* name : {"Model", "get_inputs", "get_init_inputs"}) {
@@ -108,7 +109,7 @@ problem::Cost Reference::measure(const problem::Sizes& sizes) {
           .multiply_adds = cost.at("multiply_adds"),
           .operators = cost.at("operators"),
           .longest_sum = cost.at("longest_sum"),
-          .shortest_norm = cost.at("shortest_norm"),
+          .norm_lengths = cost.at("norm_lengths"),
           .complete = cost.at("complete"),
           .refusal = cost.at("refusal")};
 }
@@ -127,6 +128,12 @@ Reference::Draw Reference::draw(const Case& inputs) {
   Draw draw{.inputs = std::move(reply.blobs.at(0)),
             .input_count = reply.body.at("input_count"),
             .expected = {.native = take_outputs(reply)}};
+  const auto is_none = [](const Output& output) { return output.dtype == "NoneType"; };
+  if (std::ranges::all_of(draw.expected.native, is_none)) {
+    throw InputError(
+        fmt::format("{}: Model.forward returns nothing, so there is nothing to compare",
+                    launcher_.problem().name()));
+  }
   reply.body.at("input_dtypes").get_to(draw.expected.input_dtypes);
   if (reply.body.at("uses_randomness").get<bool>()) {
     draw.expected.reseeded = rerun({{{"request", "rerun_reseeded"}}}, draw.expected.native);

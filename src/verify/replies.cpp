@@ -59,7 +59,9 @@ std::optional<PythonError> error_in(const worker::Message& reply) {
                      .message = std::string(trimmed(error->at("message").get<std::string>())),
                      .line = error->at("line"),
                      .packages = error->at("packages"),
-                     .missing_module = error->at("missing_module")};
+                     .missing_module = error->at("missing_module"),
+                     .error_number = error->at("errno"),
+                     .filename = error->at("filename")};
 }
 
 Outputs take_outputs(worker::Message& reply) {

@@ -13,6 +13,8 @@ struct PythonError {
   int line = 0;                       // in the user's file
   std::vector<std::string> packages;  // that the traceback passes through
   std::string missing_module;
+  int error_number = 0;  // of an OSError
+  std::string filename;
 
   std::string text() const { return message.empty() ? type : type + ": " + message; }
 };

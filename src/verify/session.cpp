@@ -64,7 +64,7 @@ const Assessment& Session::assess(const Sizes& sizes, const Case& inputs) {
   const auto known = assessments_.find({sizes, inputs.name});
   if (known != assessments_.end() && !known->second.has("budget")) return known->second;
   options_.progress(fmt::format("case {}: {}", records_.size() + 1, inputs.name));
-  Assessment assessment = run_case(sizes, inputs);
+  Assessment assessment = without_stale_state([&] { return run_case(sizes, inputs); });
   records_.push_back({inputs.name, named(sizes), outcome_of(assessment)});
   return assessments_[{sizes, inputs.name}] = std::move(assessment);
 }
@@ -74,7 +74,45 @@ const Assessment& Session::probe(const Sizes& sizes) {
   options_.progress("checking addresses at " + to_text(named(sizes)));
   model_sizes_.reset();
   const Case sampled{.name = "addresses alone, in a sample of the blocks"};
-  return probes_[sizes] = judge({sampled, nullptr, candidate_.probe(sizes)}, sizes);
+  return probes_[sizes] = without_stale_state(
+             [&] { return judge({sampled, nullptr, candidate_.probe(sizes)}, sizes); });
+}
+
+// A solution may size a workspace at its first call, since it is promised one shape. So a new
+// failure in a worker that has run other sizes is sought again in a fresh one.
+Assessment Session::without_stale_state(const std::function<Assessment()>& run) {
+  Assessment assessment = run();
+  const auto is_new = [&](const Finding& finding) {
+    return finding.is_failure() && !without_history_.shows(finding);
+  };
+  if (std::ranges::none_of(assessment.findings, is_new)) return assessment;
+  if (candidate_.has_changed_sizes()) {
+    candidate_.restart();
+    model_sizes_.reset();
+    assessment = run();
+  }
+  std::ranges::copy(assessment.findings, std::back_inserter(without_history_.findings));
+  return assessment;
+}
+
+bool Session::depends_on_warp_order(const Sizes& sizes, const Case& inputs) {
+  constexpr numeric::Tolerance kRounding{.relative = 1e-2};
+  options_.progress("trying another order of warps");
+  model_sizes_.reset();
+  const std::optional<Reference::Draw> drawn = draw(sizes, inputs);
+  model_sizes_.reset();
+  if (!drawn) return false;
+  const auto run = [&](std::uint64_t order) {
+    candidate_.discard_model();
+    return candidate_.run(sizes, inputs, drawn->inputs, {instruction_budget_, order}).outputs;
+  };
+  const Outputs first = run(options_.seed);
+  const Outputs second = run(options_.seed + 1);
+  const auto agree = [&](const Output& a, const Output& b) {
+    return a.elements.size() != b.elements.size() ||
+           numeric::compare(a.elements, b.elements, {}, kRounding).mismatches == 0;
+  };
+  return first.size() == second.size() && !std::ranges::equal(first, second, agree);
 }
 
 std::optional<Reference::Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
@@ -93,8 +131,11 @@ std::optional<Reference::Draw> Session::draw(const Sizes& sizes, const Case& inp
       notes_.insert(
           "The reference uses random numbers in forward. Its own result with the same seed stood "
           "in for the fp64 oracle.");
-    } else if (!(expected.fp64 = reference_.rerun_in_fp64(expected.native))) {
-      notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
+    } else {
+      expected.fp64 = reference_.rerun_in_fp64(expected.native);
+      if (!expected.fp64) {
+        notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
+      }
     }
     if (!inputs.varied || (all_finite(expected.native) && all_finite(expected.oracle()))) {
       return drawn;
@@ -111,7 +152,7 @@ Assessment Session::run_case(const Sizes& sizes, const Case& inputs) {
   if (!drawn) return {.skipped = true};
   Expectation& expected = drawn->expected;
   const Execution actual =
-      candidate_.run(sizes, inputs, std::move(drawn->inputs), instruction_budget_);
+      candidate_.run(sizes, inputs, std::move(drawn->inputs), {instruction_budget_, options_.seed});
   const Trial trial{inputs, &expected, actual, has_same_weights()};
   Assessment assessment = judge(trial, sizes);
 
@@ -129,6 +170,7 @@ Assessment Session::run_case(const Sizes& sizes, const Case& inputs) {
     assessment.skipped = std::erase_if(assessment.findings, is_moot) > 0 && !assessment.failed();
   }
   if (inputs.usual) assessment.usual = usual_check_of(expected, actual);
+  if (inputs.usual) assessment.error = relative_error(actual.outputs, expected);
   if (!assessment.ran) model_sizes_.reset();
   return assessment;
 }

@@ -20,6 +20,7 @@ struct Assessment {
   std::uint64_t warp_instructions = 0;
   bool exhaustive = true;  // false if a probe gave up on a block
   std::string printed;
+  double error = 0;  // the worst element's, relative to its size and the output's scale
 
   bool failed() const;
   bool has_gap() const;
@@ -43,6 +44,9 @@ class Session {
   const Assessment& assess(const problem::Sizes& sizes, const Case& inputs);
   const Assessment& probe(const problem::Sizes& sizes);
 
+  // Whether the outputs change, by more than rounding, with the order in which warps run.
+  bool depends_on_warp_order(const problem::Sizes& sizes, const Case& inputs);
+
   // For each later call; 0 is no limit.
   void limit_instructions(std::uint64_t budget) { instruction_budget_ = budget; }
 
@@ -53,6 +57,7 @@ class Session {
 
  private:
   Assessment run_case(const problem::Sizes& sizes, const Case& inputs);
+  Assessment without_stale_state(const std::function<Assessment()>& run);
   std::optional<Reference::Draw> draw(const problem::Sizes& sizes, const Case& inputs);
   Assessment judge(const Trial& trial, const problem::Sizes& sizes) const;
   bool has_same_weights() const;
@@ -68,6 +73,7 @@ class Session {
   std::size_t input_count_ = 0;
   std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
   std::map<problem::Sizes, Assessment> probes_;
+  Assessment without_history_;  // the findings of workers that had run at one size alone
   std::vector<CaseRecord> records_;
   std::set<std::string> notes_;
 };

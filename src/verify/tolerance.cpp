@@ -69,6 +69,17 @@ bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& e
   return differs_from(expected.oracle()) > 0 && differs_from(expected.native) > 0;
 }
 
+double relative_error(const Outputs& actual, const Expectation& expected) {
+  double worst = 0;
+  for (std::size_t i = 0; i < std::min(actual.size(), expected.oracle().size()); ++i) {
+    const numeric::Elements& oracle = expected.oracle()[i].elements;
+    if (oracle.is_integer() || oracle.size() != actual[i].elements.size()) continue;
+    worst = std::max(worst,
+                     numeric::compare(actual[i].elements, oracle, {}, {.relative = 1}).worst_ratio);
+  }
+  return worst;
+}
+
 bool depends_on_randomness(const Expectation& expected) {
   for (std::size_t i = 0; expected.reseeded && i < expected.reseeded->size(); ++i) {
     if (compare_output((*expected.reseeded)[i].elements, expected, i).mismatches > 0) return true;

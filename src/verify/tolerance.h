@@ -14,6 +14,9 @@ struct Precision {
   double usual_tolerance;  // KernelBench's
 };
 
+// The tolerance grows with the longest sum. Up to this many terms, it about doubles at most.
+inline constexpr std::int64_t kShortSum = 1 << 14;
+
 Precision precision_of(const Expectation& expected);
 
 // Compares `actual`, which has the right size, with the oracle's output number `index`.
@@ -24,6 +27,9 @@ numeric::Comparison compare_output(const numeric::Elements& actual, const Expect
 // anything.
 bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& expected,
                            std::size_t index, const numeric::Comparison& found);
+
+// The worst element's error, as a share of its size plus the output's scale.
+double relative_error(const Outputs& actual, const Expectation& expected);
 
 // Whether other random numbers in `forward` give another result.
 bool depends_on_randomness(const Expectation& expected);

@@ -28,6 +28,9 @@ UsualCheck usual_check_of(const Expectation& expected, const Execution& actual) 
       return conclude(Outcome::fail, "a wrong shape");
     }
     if (output.dtype != wanted[i].dtype) return conclude(Outcome::fail, "a wrong dtype");
+    if (output.address == 0 && !output.shape.empty() && output.elements.size() > 0) {
+      return conclude(Outcome::fail, "an output that is not on the GPU");
+    }
     if (!numeric::all_close(wanted[i].elements, output.elements, tolerance)) {
       return conclude(Outcome::fail, "a mismatch");
     }

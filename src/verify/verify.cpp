@@ -8,10 +8,12 @@
 #include "support/errors.h"
 #include "support/text.h"
 #include "verify/attribution.h"
+#include "verify/tolerance.h"
 
 namespace kvet::verify {
 namespace {
 
+using problem::DimensionSet;
 using problem::Sizes;
 using Kind = Attribution::Outcome::Kind;
 
@@ -28,7 +30,10 @@ constexpr double kHeavyInstructions = 1.5e8;
 constexpr double kHeavyWork = 32 * kCaseWork;
 constexpr std::size_t kHeavyDraws = 2;
 constexpr std::size_t kHeavyVariations = 2;
-constexpr std::size_t kDimensionsRestored = 4;
+// Rounding shrinks with a sum's length, and a dropped term does not. An error that grows by more
+// than this is an effect of the smaller size itself.
+constexpr double kMostErrorGrowth = 4;
+constexpr double kNoticeableError = 5e-5;
 
 class Verification {
  public:
@@ -43,8 +48,10 @@ class Verification {
       if (load_solution() && find_working_sizes()) {
         run_usual_check();
         run_varied_inputs();
+        run_shorter_sums();
         run_each_dimension_as_declared();
         probe_declared_sizes();
+        look_for_a_race();
       }
     } catch (const ReferenceFailed& failure) {
       blame_reference(failure);
@@ -86,7 +93,10 @@ class Verification {
           fmt::format("The solution does not pass at {}, but does nearer to the declared sizes, "
                       "and was judged there.",
                       to_text(session_.named(sizes_))));
-      size_specific_ = true;
+      for (std::size_t i = 0; i < sizes_.size(); ++i) {
+        if (outcome.sizes[i] == shrinker_.declared()[i] && sizes_[i] != outcome.sizes[i])
+          needed_.insert(i);
+      }
     }
     sizes_ = outcome.sizes;
     keep(outcome.findings);
@@ -97,6 +107,13 @@ class Verification {
     result_.launches = first.launches;
     result_.solution_output = first.printed;
     ran_ = first.ran;
+    if (ran_ && first.launches.empty() && session_.candidate().class_name() != "ModelNew") {
+      keep({{.kind = "no-model",
+             .message = "the solution has no class ModelNew, and its Model launches no kernel, so "
+                        "that is taken for a copy of the reference",
+             .gate = session_.gates().front().name}});
+      return false;
+    }
     heavy_ = !options_.full_size && (first.warp_instructions > kHeavyInstructions ||
                                      shrinker_.cost(sizes_).work() > kHeavyWork);
     if (heavy_) {
@@ -125,41 +142,75 @@ class Verification {
     }
   }
 
+  // The allowance for a long sum in one accumulator would also cover a term dropped from each
+  // block.
+  void run_shorter_sums() {
+    const Case& inputs = plan_.usual.front();
+    const double error = session_.assess(sizes_, inputs).error;
+    if (has_failure() || has_gap() || error < kNoticeableError) return;
+    Sizes shorter = sizes_;
+    for (double work = work_; shrinker_.cost(shorter).longest_sum > kShortSum && work > 1;
+         work /= 4) {
+      shorter = shrinker_.shrink({.work = work, .pinned = needed_});
+    }
+    const Assessment& again = session_.assess(shorter, inputs);
+    if (again.has("wrong-value") && again.error <= kMostErrorGrowth * error) keep(again.findings);
+  }
+
   // Shrinking hides a kernel that handles only so much of a row, or so many rows.
   void run_each_dimension_as_declared() {
-    if (heavy_ || size_specific_) return;
-    for (const std::size_t dimension : most_shrunk_dimensions()) {
+    if (heavy_) return;
+    const double most_work = needed_.empty() ? 4 * work_ : kHeavyWork;
+    for (const DimensionSet& group : shrinker_.most_shrunk(sizes_)) {
       if (has_failure() || has_gap()) break;
-      const std::set<std::size_t> pinned = shrinker_.equals_of(dimension);
+      DimensionSet pinned = needed_;
+      pinned.insert(group.begin(), group.end());
       const Sizes wide = shrinker_.shrink({.work = work_, .pinned = pinned});
-      if (shrinker_.cost(wide).work() > 4 * work_) continue;
+      if (shrinker_.cost(wide).work() > most_work) continue;
       if (session_.assess(wide, plan_.drawn).passed()) continue;
 
       // The other dimensions shrank to make room, and that must not be what fails.
       Sizes control = wide;
-      for (const std::size_t index : pinned) control[index] = sizes_[index];
+      for (const std::size_t index : group) control[index] = sizes_[index];
       if (!shrinker_.accepts(control)) continue;
       if (!session_.assess(control, plan_.drawn).passed()) continue;
       const auto outcome = Attribution(session_, work_).examine(wide, {plan_.drawn}, pinned);
       if (outcome.kind == Kind::faulty) keep(outcome.findings);
+      if (outcome.kind != Kind::unknown) continue;
+      result_.notes.push_back(fmt::format("It could not be judged at {}: {}",
+                                          to_text(session_.named(wide)),
+                                          outcome.findings.front().message));
     }
   }
 
   void probe_declared_sizes() {
     if (sizes_ == shrinker_.declared() || !ran_ || result_.launches.empty()) return;
     const Assessment& declared = session_.probe(shrinker_.declared());
-    bool checked = declared.ran;
     for (const Finding& finding : declared.findings) {
-      if (!finding.is_failure() || !(finding.memory || finding.kind == "launch-error")) continue;
-      // A probe runs on zeros, which may mislead a kernel; then it would at the sizes that ran too.
-      if (session_.probe(sizes_).shows(finding)) continue;
-      keep({finding});
-      checked = true;
+      if (finding.kind == "stopped") continue;  // the memory finding says it all
+      if (finding.is_gap() || (!finding.is_failure() && finding.kind != "launch-error")) continue;
+      // A probe runs on zeros, which may mislead a solution; then it would at the sizes that ran
+      // too.
+      const Assessment& shrunk = session_.probe(sizes_);
+      const bool is_sure = shrunk.ran || finding.memory || finding.kind == "launch-error";
+      if (is_sure && !shrunk.shows(finding)) keep({finding});
     }
-    if (!checked && !has_failure()) {
+    if (!declared.ran && !has_failure()) {
       result_.notes.push_back("Addresses could not be checked at the declared sizes: " +
                               declared.findings.front().message);
     }
+  }
+
+  // Warps drift further apart here than on a GPU, so a race may show that rarely does there.
+  void look_for_a_race() {
+    const auto wrong = std::ranges::find(findings_, "wrong-value", &Finding::kind);
+    if (wrong == findings_.end() || wrong->sizes != session_.named(sizes_) ||
+        result_.launches.empty() || !session_.depends_on_warp_order(sizes_, plan_.usual.front())) {
+      return;
+    }
+    wrong->detail +=
+        "The output changes with the order in which warps run, so threads race: look for a "
+        "missing __syncthreads(). On a GPU this may show only now and then.\n";
   }
 
   void blame_reference(const ReferenceFailed& failure) {
@@ -190,19 +241,6 @@ class Verification {
         std::clamp(kMostInstructionsPerWork * work, kLeastInstructionBudget, budget);
     session_.limit_instructions(
         options_.full_size ? 0 : static_cast<std::uint64_t>(std::max(enough, 2 * work)));
-  }
-
-  // One of each group of equal dimensions.
-  std::vector<std::size_t> most_shrunk_dimensions() const {
-    const Sizes& declared = shrinker_.declared();
-    std::vector<std::size_t> dimensions;
-    for (std::size_t i = 0; i < sizes_.size(); ++i) {
-      if (sizes_[i] != declared[i] && *shrinker_.equals_of(i).begin() == i) dimensions.push_back(i);
-    }
-    std::ranges::stable_sort(dimensions, std::greater{},
-                             [&](std::size_t i) { return declared[i] / sizes_[i]; });
-    dimensions.resize(std::min(dimensions.size(), kDimensionsRestored));
-    return dimensions;
   }
 
   void keep(const std::vector<Finding>& findings) {
@@ -244,7 +282,7 @@ class Verification {
       return conclude(Status::not_applicable, "the solution launched no kernel");
     }
     const auto cases = std::ranges::count_if(
-        session_.records(), [](const CaseRecord& record) { return record.outcome != "skipped"; });
+        session_.records(), [](const CaseRecord& record) { return record.outcome == "pass"; });
     return conclude(Status::pass, fmt::format(fmt::runtime(gate.promise), counted(cases, "case")));
   }
 
@@ -272,7 +310,7 @@ class Verification {
   CasePlan plan_;
   bool ran_ = false;
   bool heavy_ = false;
-  bool size_specific_ = false;
+  DimensionSet needed_;  // that the solution may need as declared
   std::vector<Finding> findings_;
   Result result_;
 };

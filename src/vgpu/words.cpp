@@ -6,6 +6,7 @@ namespace kvet::vgpu {
 namespace {
 
 const ptx::Operand& vector_element(const ptx::Operand& operand, unsigned index, unsigned count) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): operands live in the module
   if (count == 1) return operand;
   if (operand.kind != ptx::Operand::Kind::kVector || operand.elements.size() != count) {
     throw Unsupported("it needs a vector of " + std::to_string(count));

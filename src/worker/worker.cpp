@@ -27,10 +27,14 @@ constexpr auto kCensusInterval = 100ms;
 constexpr auto kExitGrace = 2s;
 constexpr Seconds kStartLimit = 10min;
 
-std::string describe(ExitStatus status) {
-  // Bubblewrap reports its child's signal as a shell does.
+// Bubblewrap reports its child's signal as a shell does.
+int signal_of(ExitStatus status) {
   constexpr int kShellSignalBase = 128;
-  const int signal = status.signal != 0 ? status.signal : status.code - kShellSignalBase;
+  return status.signal != 0 ? status.signal : status.code - kShellSignalBase;
+}
+
+std::string describe(ExitStatus status) {
+  const int signal = signal_of(status);
   if (signal <= 0 || signal >= SIGRTMIN) return fmt::format("exited with status {}", status.code);
   return fmt::format("crashed with SIG{} ({})", sigabbrev_np(signal), sigdescr_np(signal));
 }
@@ -67,7 +71,12 @@ Message Worker::supervise(Seconds time_limit, Step step) {
          !process_->has_exited() && Clock::now() < end;) {
       std::this_thread::sleep_for(2ms);
     }
-    lose(Cause::crash, describe(process_->kill()));
+    const bool ended_unaided = process_->has_exited();
+    const ExitStatus status = process_->kill();
+    if (ended_unaided && signal_of(status) == SIGKILL) {
+      lose(Cause::killed, "was killed, perhaps because the machine ran out of memory");
+    }
+    lose(Cause::crash, describe(status));
   }
 }
 

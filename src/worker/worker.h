@@ -19,7 +19,7 @@ struct Limits {
 // The worker and all that it started have ended, in the middle of a request.
 class WorkerLost : public std::runtime_error {
  public:
-  enum class Cause { crash, time, memory, processes, protocol };
+  enum class Cause { crash, killed, time, memory, processes, protocol };
 
   WorkerLost(Cause cause, const std::string& what, std::string output)
       : std::runtime_error(what), cause(cause), output(std::move(output)) {}

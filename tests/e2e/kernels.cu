@@ -93,3 +93,17 @@ __global__ void texture_kernel(const float*, float* y, int rows, int) {
 torch::Tensor through_texture(torch::Tensor x) { return per_row(texture_kernel, x); }
 
 torch::Tensor read_on_host(torch::Tensor x) { return x * x.data_ptr<float>()[0]; }
+
+__global__ void racy_kernel(const float* x, float* y, int rows, int dim) {
+  __shared__ float row[128];
+  const int first = blockIdx.x * dim;
+  row[threadIdx.x] = x[first + threadIdx.x];
+  y[first + threadIdx.x] = row[dim - 1 - threadIdx.x];
+}
+torch::Tensor reversed_with_no_barrier(torch::Tensor x) {
+  return launch(racy_kernel, x, torch::empty_like(x), x.size(0), x.size(1));
+}
+
+torch::Tensor twice_with_narrow_count(torch::Tensor x) {
+  return launch(twice_kernel, x, torch::empty_like(x), int(x.numel()) / 128, 128);
+}

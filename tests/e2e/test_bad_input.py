@@ -29,10 +29,11 @@ def test_bad_usage(kvet, arguments, cause):
         ((SOLUTION, PROBLEM), "swapped"),
         (("def f(:\n", SOLUTION), "problem.py:1: SyntaxError"),
         ((problem("return x @ x"), SOLUTION), "the problem's own code fails"),
+        ((problem("2 * x"), SOLUTION), "returns nothing"),
         ((PROBLEM, SOLUTION.encode("utf-16")), "solution.py: it cannot be read as UTF-8"),
         ((PROBLEM, SOLUTION, "--set", "width=3"), "no constant width, only: batch_size, dim"),
     ],
-    ids=["swapped", "syntax", "raises", "encoding", "setting"],
+    ids=["swapped", "syntax", "raises", "silent", "encoding", "setting"],
 )
 def test_what_is_not_the_solutions_fault_gets_no_verdict(verify, texts, cause):
     report = verify(*texts)
@@ -45,6 +46,9 @@ def test_what_is_not_the_solutions_fault_gets_no_verdict(verify, texts, cause):
     [
         (python_solution("return 2 * * x"), "broken", "syntax-error", "2 * * x"),
         (SOLUTION.replace("ModelNew", "Fast"), "broken", "no-model", None),
+        (PROBLEM, "broken", "no-model", None),
+        (python_solution("open(__file__, 'a')"), "inconclusive", "sandbox", "open("),
+        (python_solution("os.kill(os.getpid(), 9)", "import os"), "inconclusive", "killed", None),
         (python_solution("return x.nope()"), "broken", "exception", "nope"),
         (python_solution("ctypes.string_at(0)", "import ctypes"), "broken", "crash", "string_at"),
         (python_solution("torch.empty(2**40, device='cuda')"), "broken", "out-of-memory", None),

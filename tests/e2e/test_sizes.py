@@ -1,5 +1,6 @@
 """Shrinking must neither hide a fault nor make one."""
 
+import pytest
 from support import cuda_solution, problem, python_solution
 
 TWICE = "return 2 * x"
@@ -48,3 +49,41 @@ def test_a_hard_coded_size_that_is_too_large_to_run(verify):
     report = verify(reference, python_solution("return x @ x / 8192"))
     assert report.verdict == "inconclusive"
     assert "n=8192" in report.finding()["message"]
+
+
+def test_a_hard_coded_product_of_sizes(verify):
+    reference = problem("return x.mean()", sizes="batch_size = 30000\ndim = 20000")
+    report = verify(reference, python_solution("return x.sum() / 600000000"))
+    assert (report.verdict, report.finding()["kind"]) == ("inconclusive", "size-specific")
+
+
+@pytest.mark.parametrize("dim", [50000, 393216])
+def test_a_limit_that_happens_to_equal_another_size(verify, dim):
+    reference = problem("return x.sum(1)", sizes=f"batch_size = 4096\ndim = {dim}")
+    assert verify(reference, python_solution("return x[:, :4096].sum(1)")).verdict == "broken"
+
+
+def test_a_solution_may_rely_on_a_size_that_it_does_not_spell(verify):
+    reference = problem(TWICE, sizes="batch_size = 4096\ndim = 50000")
+    report = verify(reference, python_solution("return 2 * x[: len(x) // 256 * 256]"))
+    assert (report.verdict, report["sizes"]["batch_size"]) == ("pass", 4096)
+
+
+def test_a_workspace_may_be_sized_by_the_first_call(verify):
+    reference = problem(TWICE, sizes="batch_size = 4096\ndim = 50000")
+    forward = "return torch.mul(x, 2, out=kept.setdefault(0, torch.empty_like(x)).view_as(x))"
+    assert verify(reference, python_solution(forward, "kept = {}")).verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("forward", "kind"),
+    [
+        ("assert x.numel() < 2**24\nreturn ours.twice(x)", "exception"),
+        ("return ours.twice_with_narrow_count(x)", "launch-error"),
+    ],
+    ids=["refusal", "overflow"],
+)
+def test_a_solution_that_cannot_start_at_the_declared_sizes(verify, forward, kind):
+    report = verify(problem(TWICE, sizes="batch_size = 4096\ndim = 2**20"), cuda_solution(forward))
+    assert (report.verdict, report.finding()["kind"]) == ("broken", kind)
+    assert report.finding()["sizes"] == report["declared_sizes"]

@@ -29,11 +29,24 @@ def test_a_kernel_that_is_wrong_only_for_negative_inputs(verify):
     assert report["usual_check"]["outcome"] == "pass"
     assert report.finding()["case"] == "negative inputs"
     assert report.finding()["line"] == report.line_of("stores the maximum")
+    assert "warps" not in report.finding()["detail"]
 
 
 def test_a_million_atomic_additions_are_within_tolerance(verify):
     reference = problem("return (x * x).sum()", sizes="batch_size = 100\ndim = 7001")
     assert verify(reference, cuda_solution("return ours.sum_of_squares(x)")).verdict == "pass"
+
+
+def test_a_long_sums_allowance_does_not_hide_a_dropped_term(verify):
+    reference = problem("return x.sum()", sizes="batch_size = 4096\ndim = 8192")
+    report = verify(reference, python_solution("return x.view(-1, 512)[:, 1:].sum()"))
+    assert (report.verdict, report.finding()["kind"]) == ("broken", "wrong-value")
+
+
+def test_a_wrong_value_that_comes_from_a_race_is_called_so(verify):
+    reference = problem("return x.flip(1)", sizes="batch_size = 6\ndim = 128")
+    report = verify(reference, cuda_solution("return ours.reversed_with_no_barrier(x)"))
+    assert "order in which warps run" in report.finding()["detail"]
 
 
 def test_adding_to_unwritten_memory_is_wrong(verify):
@@ -116,7 +129,7 @@ def test_a_reference_that_asks_for_cuda_and_a_solution_named_model(verify):
     reference = problem(
         "return x + torch.ones(dim, device='cuda')", inputs="torch.rand(batch_size, dim).cuda()"
     )
-    solution = python_solution("return x + 1").replace("ModelNew", "Model")
+    solution = cuda_solution("return ours.twice(x) - x + 1").replace("ModelNew", "Model")
     assert verify(reference, solution).verdict == "pass"
 
 

@@ -48,7 +48,7 @@ class Candidate:
         self._path = solution
         tree = ast.parse(user_code.read_text(solution), solution)
         self._source = ProblemSource(problem, settings)
-        self._inherited = dict(self._source.execute())
+        self._inherited = self._source.execute()
         self._namespace = user_code.new_namespace("kvet_solution")
         self._namespace.update(self._inherited, __name__="kvet_solution")
         user_code.execute(tree, solution, self._namespace)
@@ -109,8 +109,11 @@ class Candidate:
         seed_all(seed)
         problem = self._source.execute(sizes)
         for name, value in problem.items():
-            if not name.startswith("__") and self._is_inherited(name):
-                self._namespace[name] = self._inherited[name] = value
+            if name.startswith("__"):
+                continue
+            if self._is_inherited(name):
+                self._namespace[name] = value
+            self._inherited[name] = value  # a Model that the solution derives from reads these
         seed_all(seed)
         arguments = map_tensors(torch.Tensor.cuda, problem["get_init_inputs"]())
         seed_all(seed)

@@ -55,7 +55,7 @@ class _Counter(TorchDispatchMode):
         self._operator_limit = operator_limit
         self.counting = False
         self.operators = self.elements = self.multiply_adds = self.longest_sum = 0
-        self.norm_lengths: set[int] = set()
+        self.norm_lengths: list[int] = []
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -72,7 +72,7 @@ class _Counter(TorchDispatchMode):
         name = func.overloadpacket.__name__
         terms, products = _terms_and_products(name, args, inputs, outputs)
         if name in _NORMS:
-            self.norm_lengths.add(terms)
+            self.norm_lengths.append(terms)
         self.longest_sum = max(self.longest_sum, terms)
         self.multiply_adds += products
         self.elements += outputs[0].numel()
@@ -105,7 +105,7 @@ def measure(
         "multiply_adds": counter.multiply_adds,
         "operators": counter.operators,
         "longest_sum": counter.longest_sum,
-        "shortest_norm": min(counter.norm_lengths, default=0),
+        "norm_lengths": counter.norm_lengths,
         "complete": complete,
         "refusal": error,
     }

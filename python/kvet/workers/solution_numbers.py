@@ -31,5 +31,13 @@ def mentioned_numbers(tree: ast.Module, entry: str, namespace: dict[str, Any]) -
         for node in ast.walk(root)
     ]
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    literals = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings]
+    # The problem's arguments override the constructor's defaults.
+    defaults = {
+        default
+        for member in getattr(roots[0], "body", [])
+        if isinstance(member, ast.FunctionDef) and member.name == "__init__"
+        for default in member.args.defaults
+    }
+    unused = docstrings | defaults
+    literals = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in unused]
     return sorted(_numbers_in(literals + [namespace.get(name) for name in names]))

@@ -57,6 +57,10 @@ def names_read(node: ast.AST) -> set[str]:
     return (names - local) | names_read(node.args)
 
 
+def _portable(text: str) -> str:
+    return text[:_MESSAGE_LIMIT].encode(errors="replace").decode()
+
+
 def describe(error: BaseException, path: str) -> Json:
     """The error, the last line of `path` that led to it, and the packages it came through."""
     line, packages = 0, set()
@@ -69,8 +73,10 @@ def describe(error: BaseException, path: str) -> Json:
         line, message = error.lineno or 0, error.msg
     return {
         "type": type(error).__name__,
-        "message": message[:_MESSAGE_LIMIT].encode(errors="replace").decode(),
+        "message": _portable(message),
         "line": line,
         "packages": sorted(packages),
         "missing_module": (isinstance(error, ModuleNotFoundError) and error.name) or "",
+        "errno": (isinstance(error, OSError) and type(error.errno) is int and error.errno) or 0,
+        "filename": _portable(str(getattr(error, "filename", None) or "")),
     }

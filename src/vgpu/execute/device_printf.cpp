@@ -18,7 +18,7 @@ struct Arguments {
   T next() {
     address = (address + sizeof(T) - 1) / sizeof(T) * sizeof(T);
     T value{};
-    peek(warp, lane, address, sizeof(T), &value);
+    peek(warp, lane, address, sizeof(T), static_cast<void*>(&value));
     address += sizeof(T);
     ++count;
     return value;

@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "problem/fixed_sizes.h"
+
 namespace kvet::problem {
 namespace {
 
@@ -73,11 +75,21 @@ TEST(Shrink, AvoidsSizesThatTheReferenceRefuses) {
 TEST(Shrink, KeepsEnoughValuesForANormalisation) {
   const auto normalises_over_the_batch = [](const Sizes& sizes) {
     Cost cost = product_of(sizes);
-    cost.shortest_norm = sizes[0];
+    cost.norm_lengths = {2, sizes[0]};
     return cost;
   };
   EXPECT_EQ(shrinker_for({{Role::batch, 512}}, normalises_over_the_batch).shrink({1}), Sizes{16});
   EXPECT_EQ(shrinker_for({{Role::batch, 10}}, normalises_over_the_batch).shrink({1}), Sizes{10});
+}
+
+TEST(FixedSizes, AreDimensionsOrTheirProducts) {
+  using Suspects = std::vector<DimensionSet>;
+  const Sizes declared = {256, 224, 3000, 7};
+  const Sizes shrunk = {4, 32, 440, 7};
+  EXPECT_EQ(suspected_fixed_sizes(declared, shrunk, {0, 1, 7, 32, 1792, 100'003}), Suspects{});
+  EXPECT_EQ(suspected_fixed_sizes(declared, shrunk, {7 * 3000 * 3000}), (Suspects{{2}}));
+  // 256 may well be a block's size, so it stands apart.
+  EXPECT_EQ(suspected_fixed_sizes(declared, shrunk, {224, 256, 3000}), (Suspects{{0}, {1, 2}}));
 }
 
 TEST(Shrink, LeavesPinnedDimensionsAndThoseThatCostNothing) {

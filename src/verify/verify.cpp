@@ -149,9 +149,9 @@ class Verification {
     const double error = session_.assess(sizes_, inputs).error;
     if (has_failure() || has_gap() || error < kNoticeableError) return;
     Sizes shorter = sizes_;
-    for (double work = work_; shrinker_.cost(shorter).longest_sum > kShortSum && work > 1;
-         work /= 4) {
-      shorter = shrinker_.shrink({.work = work, .pinned = needed_});
+    for (auto work = static_cast<std::int64_t>(work_); work > 1; work /= 4) {
+      if (shrinker_.cost(shorter).longest_sum <= kShortSum) break;
+      shorter = shrinker_.shrink({.work = static_cast<double>(work), .pinned = needed_});
     }
     const Assessment& again = session_.assess(shorter, inputs);
     if (again.has("wrong-value") && again.error <= kMostErrorGrowth * error) keep(again.findings);

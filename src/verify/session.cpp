@@ -65,6 +65,7 @@ const Assessment& Session::assess(const Sizes& sizes, const Case& inputs) {
   if (known != assessments_.end() && !known->second.has("budget")) return known->second;
   options_.progress(fmt::format("case {}: {}", records_.size() + 1, inputs.name));
   Assessment assessment = without_stale_state([&] { return run_case(sizes, inputs); });
+  cases_run_[{named(sizes), inputs.name}] = {sizes, inputs};
   records_.push_back({inputs.name, named(sizes), outcome_of(assessment)});
   return assessments_[{sizes, inputs.name}] = std::move(assessment);
 }
@@ -95,8 +96,9 @@ Assessment Session::without_stale_state(const std::function<Assessment()>& run) 
   return assessment;
 }
 
-bool Session::depends_on_warp_order(const Sizes& sizes, const Case& inputs) {
+bool Session::depends_on_warp_order(const Finding& finding) {
   constexpr numeric::Tolerance kRounding{.relative = 1e-2};
+  const auto& [sizes, inputs] = cases_run_.at({finding.sizes, finding.case_name});
   options_.progress("trying another order of warps");
   model_sizes_.reset();
   const std::optional<Reference::Draw> drawn = draw(sizes, inputs);

@@ -44,8 +44,9 @@ class Session {
   const Assessment& assess(const problem::Sizes& sizes, const Case& inputs);
   const Assessment& probe(const problem::Sizes& sizes);
 
-  // Whether the outputs change, by more than rounding, with the order in which warps run.
-  bool depends_on_warp_order(const problem::Sizes& sizes, const Case& inputs);
+  // Whether the outputs of the case that gave `finding` change, by more than rounding, with the
+  // order in which warps run.
+  bool depends_on_warp_order(const Finding& finding);
 
   // For each later call; 0 is no limit.
   void limit_instructions(std::uint64_t budget) { instruction_budget_ = budget; }
@@ -72,6 +73,7 @@ class Session {
   std::vector<double> parameter_sums_;
   std::size_t input_count_ = 0;
   std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
+  std::map<std::pair<NamedSizes, std::string>, std::pair<problem::Sizes, Case>> cases_run_;
   std::map<problem::Sizes, Assessment> probes_;
   Assessment without_history_;  // the findings of workers that had run at one size alone
   std::vector<CaseRecord> records_;

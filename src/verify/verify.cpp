@@ -204,10 +204,8 @@ class Verification {
   // Warps drift further apart here than on a GPU, so a race may show that rarely does there.
   void look_for_a_race() {
     const auto wrong = std::ranges::find(findings_, "wrong-value", &Finding::kind);
-    if (wrong == findings_.end() || wrong->sizes != session_.named(sizes_) ||
-        result_.launches.empty() || !session_.depends_on_warp_order(sizes_, plan_.usual.front())) {
-      return;
-    }
+    if (wrong == findings_.end() || result_.launches.empty()) return;
+    if (!session_.depends_on_warp_order(*wrong)) return;
     wrong->detail +=
         "The output changes with the order in which warps run, so threads race: look for a "
         "missing __syncthreads(). On a GPU this may show only now and then.\n";

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 SOLUTION = '''
@@ -67,6 +68,7 @@ def main() -> None:
     parser.add_argument("--wrong", action="store_true")
     arguments = parser.parse_args()
     peaks = []
+    verdicts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as name:
         solution = Path(name) / "solution.py"
         solution.write_text(SOLUTION.replace("FLIP", str(1 << 22 if arguments.wrong else 0)))
@@ -74,6 +76,8 @@ def main() -> None:
             peak, verdict = measure(problem, solution)
             print(f"{peak:5.2f} GiB  {verdict:12} {problem.name}", flush=True)
             peaks.append(peak)
+            verdicts[verdict] += 1
+    print(dict(verdicts))
     print(f"most: {max(peaks):.2f} GiB over {len(peaks)} problems (the aim is under 4)")
 
 

@@ -87,3 +87,11 @@ def test_a_solution_that_cannot_start_at_the_declared_sizes(verify, forward, kin
     report = verify(problem(TWICE, sizes="batch_size = 4096\ndim = 2**20"), cuda_solution(forward))
     assert (report.verdict, report.finding()["kind"]) == ("broken", kind)
     assert report.finding()["sizes"] == report["declared_sizes"]
+
+
+def test_a_solution_may_derive_from_the_problems_model(verify):
+    reference = problem("return x / dim", sizes="batch_size = 4096\ndim = 50000")
+    reference = reference.replace("super()", "super(Model, self)")
+    report = verify(reference, "class ModelNew(Model):\n    pass\n")
+    assert report.verdict == "pass"
+    assert report["sizes"]["dim"] < 50000

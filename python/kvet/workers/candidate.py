@@ -4,6 +4,7 @@ import ast
 import inspect
 import itertools
 import pickle
+import types
 from typing import Any
 
 import torch
@@ -109,7 +110,8 @@ class Candidate:
         seed_all(seed)
         problem = self._source.execute(sizes)
         for name, value in problem.items():
-            if name.startswith("__"):
+            # Classes and functions stay, since the solution may have derived from them.
+            if name.startswith("__") or isinstance(value, type | types.FunctionType):
                 continue
             if self._is_inherited(name):
                 self._namespace[name] = value

@@ -1,4 +1,5 @@
-// Times six kernels on the virtual GPU, with memory checks on, against scalar C++.
+// Times six kernels on the virtual GPU, with memory checks on, against scalar C++, and
+// with race and barrier checks against memory checks alone.
 //   executor_benchmark [KERNEL [REPEATS]]
 #include <fmt/format.h>
 
@@ -11,7 +12,9 @@
 #include <stdexcept>
 #include <thread>
 
+#include "observers/barrier_checker.h"
 #include "observers/memory_checker.h"
+#include "observers/race_detector.h"
 #include "scalar.h"
 #include "support/files.h"
 #include "vgpu/device.h"
@@ -49,6 +52,8 @@ struct Round {
   double scalar_pair;  // two at once, which shows what a second thread can give on this machine
   double one_thread;
   double two_threads;
+  double one_thread_watched;
+  double two_threads_watched;
 };
 
 struct Times {
@@ -108,14 +113,19 @@ void check(const Case& test, const float* actual, const float* expected) {
   }
 }
 
-Times measure(Device& device, const Kernel& kernel, const Case& test, int repeats) {
-  float* const actual = random_floats(device, test.outputs, 4);
-  float* const expected = random_floats(device, test.outputs, 5);
+std::vector<std::byte> parameters_of(const Case& test, const float* output) {
   std::vector<const float*> pointers = test.inputs;
-  pointers.push_back(actual);
+  pointers.push_back(output);
   std::vector<std::byte> parameters;
   std::ranges::copy(std::as_bytes(std::span(pointers)), std::back_inserter(parameters));
   std::ranges::copy(std::as_bytes(std::span(test.sizes)), std::back_inserter(parameters));
+  return parameters;
+}
+
+Times measure(Device& device, const Kernel& kernel, const Case& test, int repeats) {
+  float* const actual = random_floats(device, test.outputs, 4);
+  float* const expected = random_floats(device, test.outputs, 5);
+  const std::vector<std::byte> parameters = parameters_of(test, actual);
 
   Times times;
   const auto launch = [&](unsigned threads) {
@@ -135,11 +145,21 @@ Times measure(Device& device, const Kernel& kernel, const Case& test, int repeat
     const std::jthread other(test.scalar, actual);
     test.scalar(expected);
   };
+  // The detector is new for each launch, as it is for each case of a verdict.
+  const auto launch_watched = [&](unsigned threads) {
+    device.add_observer(kvet::observers::make_race_detector());
+    device.add_observer(kvet::observers::make_barrier_checker());
+    launch(threads);
+    device.remove_observers();
+    device.add_observer(kvet::observers::make_memory_checker());
+  };
   for (int repeat = 0; repeat < repeats; ++repeat) {
     times.rounds.push_back({.scalar = seconds([&] { test.scalar(expected); }),
                             .scalar_pair = seconds(scalar_pair),
                             .one_thread = seconds([&] { launch(1); }),
-                            .two_threads = seconds([&] { launch(2); })});
+                            .two_threads = seconds([&] { launch(2); }),
+                            .one_thread_watched = seconds([&] { launch_watched(1); }),
+                            .two_threads_watched = seconds([&] { launch_watched(2); })});
   }
   device.free(actual);
   device.free(expected);
@@ -155,9 +175,10 @@ void run(std::string_view only, int repeats) {
                  random_floats(device, kColumns, 3));
 
   fmt::print("vector target {}, medians of {}\n", name_of(device.settings().target), repeats);
-  fmt::print("{:14} {:>9} {:>14} {:>14} {:>12} {:>16}\n", "kernel", "x scalar", "2-thread gain",
-             "scalar's gain", "1 thread ms", "M warp instr./s");
-  std::array<double, 3> logs{};
+  fmt::print("{:14} {:>9} {:>14} {:>14} {:>9} {:>16} {:>12} {:>16}\n", "kernel", "x scalar",
+             "2-thread gain", "scalar's gain", "races, x", "on 2 threads, x", "1 thread ms",
+             "M warp instr./s");
+  std::array<double, 5> logs{};
   int count = 0;
   for (const Case& test : cases) {
     if (only != "all" && only != test.name) continue;
@@ -165,16 +186,22 @@ void run(std::string_view only, int repeats) {
     const std::array ratios = {
         times.median([](const Round& round) { return round.one_thread / round.scalar; }),
         times.median([](const Round& round) { return round.one_thread / round.two_threads; }),
-        times.median([](const Round& round) { return 2 * round.scalar / round.scalar_pair; })};
+        times.median([](const Round& round) { return 2 * round.scalar / round.scalar_pair; }),
+        times.median(
+            [](const Round& round) { return round.one_thread_watched / round.one_thread; }),
+        times.median(
+            [](const Round& round) { return round.two_threads_watched / round.two_threads; })};
     const double one_thread = times.median(&Round::one_thread);
-    fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f} {:12.1f} {:16.0f}\n", test.name, ratios[0],
-               ratios[1], ratios[2], 1e3 * one_thread, 1e-6 * times.instructions / one_thread);
+    fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f} {:9.2f} {:16.2f} {:12.1f} {:16.0f}\n", test.name,
+               ratios[0], ratios[1], ratios[2], ratios[3], ratios[4], 1e3 * one_thread,
+               1e-6 * times.instructions / one_thread);
     for (std::size_t i = 0; i < logs.size(); ++i) logs[i] += std::log(ratios[i]);
     ++count;
   }
   if (count == 0) throw std::runtime_error(fmt::format("no kernel is called {}", only));
-  fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f}\n", "geometric mean", std::exp(logs[0] / count),
-             std::exp(logs[1] / count), std::exp(logs[2] / count));
+  fmt::print("{:14} {:9.2f} {:14.2f} {:14.2f} {:9.2f} {:16.2f}\n", "geometric mean",
+             std::exp(logs[0] / count), std::exp(logs[1] / count), std::exp(logs[2] / count),
+             std::exp(logs[3] / count), std::exp(logs[4] / count));
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ class Runtime:
         self._device = device
         runtime.kvetConfigure.restype = ctypes.c_char_p
         runtime.kvetTakeEvents.restype = ctypes.c_char_p
+        runtime.kvetWorkCount.restype = ctypes.c_uint64
 
     def configure(self, **settings: object) -> None:
         """Changes settings. With `probe`, PyTorch's operators also stop computing."""
@@ -38,6 +39,20 @@ class Runtime:
         """Names a device tensor's allocation in later findings."""
         if tensor.is_cuda and tensor.numel() > 0:
             self._runtime.kvetLabelAllocation(ctypes.c_void_p(tensor.data_ptr()), text.encode())
+
+    def work_count(self) -> int:
+        """Launches and operators so far, from all threads."""
+        return int(self._runtime.kvetWorkCount())
+
+    def hand_over(self, tensor: "torch.Tensor", stream: int) -> None:
+        """Reports work on a result that a caller on `stream` would not wait for."""
+        if type(tensor) is sys.modules["torch"].Tensor and tensor.is_cuda:
+            storage = tensor.untyped_storage()
+            self._runtime.kvetHandOver(
+                ctypes.c_void_p(storage.data_ptr()),
+                ctypes.c_size_t(storage.nbytes()),
+                ctypes.c_void_p(stream),
+            )
 
 
 def _load_pytorchs_cpp_library() -> None:

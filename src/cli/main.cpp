@@ -6,6 +6,7 @@
 
 #include "cli/doctor.h"
 #include "cli/exit_code.h"
+#include "cli/replay.h"
 #include "cli/run.h"
 #include "cli/verify.h"
 #include "report/json.h"
@@ -28,6 +29,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   int exit_code = kExitPass;
   add_verify_command(app, exit_code);
+  add_replay_command(app, exit_code);
   add_run_command(app, exit_code);
   add_doctor_command(app, exit_code);
   try {

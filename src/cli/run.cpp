@@ -26,6 +26,7 @@ struct Options {
   std::string arch = "sm_90";
   std::uint64_t seed = 0;
   std::uint64_t budget = 0;
+  bool races = false;
   bool json_output = false;
 };
 
@@ -46,7 +47,9 @@ int exit_code_for(const json& finding) {
 
 // The first finding decides: whatever follows a gap in kvet may be caused by it.
 int exit_code_for(const Outcome& outcome) {
-  if (!outcome.findings.empty()) return exit_code_for(outcome.findings.front());
+  for (const json& finding : outcome.findings) {
+    if (finding.at("kind") != "same-value-race") return exit_code_for(finding);
+  }
   return outcome.status.signal != 0 ? kExitSignalBase + outcome.status.signal : outcome.status.code;
 }
 
@@ -66,6 +69,10 @@ void print_finding(const json& finding) {
   if (finding.contains("thread")) {
     fmt::print(stderr, "    by thread {} of block {}\n", coordinates(finding.at("thread")),
                coordinates(finding.at("block")));
+  }
+  if (const json other = finding.value("other", json::object()); other.value("line", 0) > 0) {
+    fmt::print(stderr, "    the other is at {}:{}\n", other.value("file", ""),
+               other.value("line", 0));
   }
 }
 
@@ -132,10 +139,9 @@ void print_json(const Options& options, const Outcome& outcome) {
 
 int run_command(const Options& options) {
   cudart::gpu_model(options.arch);  // refuses an unknown one before the program starts
-  const json settings{{"arch", options.arch},
-                      {"seed", options.seed},
-                      {"instruction_budget", options.budget},
-                      {"allocate_after_fault", false}};
+  const json settings{
+      {"arch", options.arch},   {"seed", options.seed},      {"instruction_budget", options.budget},
+      {"races", options.races}, {"barriers", options.races}, {"allocate_after_fault", false}};
   Outcome outcome;
   outcome.status = cudart::run_program({
       .arguments = options.command,
@@ -157,6 +163,7 @@ void add_run_command(CLI::App& app, int& exit_code) {
   command->add_option("--arch", options->arch, "The GPU to imitate")->capture_default_str();
   command->add_option("--seed", options->seed, "Seed of the schedule of warps and blocks");
   command->add_option("--budget", options->budget, "Give up after this many warp instructions");
+  command->add_flag("--races", options->races, "Also check for races, and for misused barriers");
   command->add_flag("--json", options->json_output,
                     "Print one JSON object; the program's output goes to standard error");
   command

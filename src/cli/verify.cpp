@@ -1,15 +1,11 @@
 #include "cli/verify.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <memory>
 
-#include "cli/exit_code.h"
+#include "cli/judging.h"
 #include "cudart/gpu_model.h"
-#include "report/json.h"
-#include "report/progress.h"
-#include "report/terminal.h"
 #include "support/errors.h"
 #include "support/text.h"
 #include "verify/verify.h"
@@ -17,24 +13,27 @@
 namespace kvet::cli {
 namespace {
 
-using toolchain::CompilerChoice;
-using verify::Verdict;
-
-constexpr double kGibibyte = 1 << 30;
-
 struct Arguments {
   verify::Options options;
   std::string problem;
   std::string solution;
   std::string device = "auto";
   std::string compiler = "auto";
-  std::string fail_on = "fragile";
   std::vector<std::string> settings;
-  std::optional<double> timeout;
-  std::optional<double> memory_limit;
-  bool no_sandbox = false;
-  bool json = false;
+  std::optional<std::uint32_t> seed;
+  std::string contract;
+  std::string cases;
+  bool no_cases = false;
+  JudgingArguments judging;
 };
+
+fs::path default_case_folder() {
+  if (const auto state = environment_variable("XDG_STATE_HOME"))
+    return fs::path(*state) / "kvet/cases";
+  if (const auto home = environment_variable("HOME"))
+    return fs::path(*home) / ".local/state/kvet/cases";
+  return "kvet-cases";
+}
 
 verify::Options options_from(const Arguments& arguments) {
   if (arguments.device == "cuda") {
@@ -44,9 +43,7 @@ verify::Options options_from(const Arguments& arguments) {
   cudart::gpu_model(options.arch);  // refuses an unknown one
   options.problem = arguments.problem;
   options.solution = arguments.solution;
-  options.sandbox = !arguments.no_sandbox;
-  if (arguments.compiler == "clang") options.compiler = CompilerChoice::clang;
-  if (arguments.compiler == "nvcc") options.compiler = CompilerChoice::nvcc;
+  options.compiler = verify::compiler_named(arguments.compiler);
   for (const std::string_view setting : arguments.settings) {
     const std::size_t equals = setting.find('=');
     if (equals == std::string::npos) {
@@ -55,39 +52,13 @@ verify::Options options_from(const Arguments& arguments) {
     options.settings[std::string(trimmed(setting.substr(0, equals)))] =
         trimmed(setting.substr(equals + 1));
   }
-  if (options.full_size) {
-    options.time_limit = std::chrono::hours(24);
-    options.memory_limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-  }
-  if (arguments.timeout) options.time_limit = Seconds(*arguments.timeout);
-  if (arguments.memory_limit) {
-    options.memory_limit = static_cast<std::uint64_t>(*arguments.memory_limit * kGibibyte);
+  if (!arguments.contract.empty()) options.contract = verify::Contract::read(arguments.contract);
+  options.seed = arguments.seed.value_or(options.contract.seed.value_or(options.seed));
+  if (!arguments.no_cases) {
+    options.case_folder =
+        arguments.cases.empty() ? default_case_folder() : fs::path(arguments.cases);
   }
   return options;
-}
-
-verify::Result verify_with_progress(verify::Options options) {
-  report::Progress progress;
-  options.progress = [&](const std::string& step) { progress.show(step); };
-  return verify::verify(Installation::locate(), options);
-}
-
-int run(const Arguments& arguments) {
-  const verify::Result result = verify_with_progress(options_from(arguments));
-  fmt::print("{}", arguments.json
-                       ? report::to_json(result)
-                       : report::to_text(result, report::Style::for_descriptor(STDOUT_FILENO)));
-  switch (result.verdict()) {
-    case Verdict::pass:
-      return kExitPass;
-    case Verdict::fragile:
-      return arguments.fail_on == "broken" ? kExitPass : kExitFailure;
-    case Verdict::broken:
-      return kExitFailure;
-    case Verdict::inconclusive:
-      break;
-  }
-  return kExitInconclusive;
 }
 
 }  // namespace
@@ -106,7 +77,8 @@ void add_verify_command(CLI::App& app, int& exit_code) {
   add_choice("--device", arguments->device, {"auto", "virtual", "cuda"}, "Where kernels run");
   add_choice("--compiler", arguments->compiler, {"auto", "clang", "nvcc"},
              "auto is Clang, and nvcc where Clang is absent or refuses");
-  command.add_option("--gates", options.gates, "Only these gates, such as values,memory")
+  command
+      .add_option("--gates", options.gates, "Only these gates, by name or id, such as races,CMP-03")
       ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--set", arguments->settings, "Fix one of the problem's constants")
@@ -114,16 +86,23 @@ void add_verify_command(CLI::App& app, int& exit_code) {
       ->allow_extra_args(false);
   command.add_flag("--full-size", options.full_size,
                    "Run the declared sizes, however long it takes");
-  command.add_option("--seed", options.seed, "Of the weights and inputs")->capture_default_str();
-  add_choice("--fail-on", arguments->fail_on, {"fragile", "broken"},
-             "The mildest verdict that exits with 1");
-  command.add_option("--timeout", arguments->timeout, "Seconds for one call of a model (60)")
-      ->check(CLI::Range(0.1, 1e6));
-  command.add_option("--memory-limit", arguments->memory_limit, "GiB for each worker (8)")
-      ->check(CLI::Range(1.0, 1e5));
-  command.add_flag("--no-sandbox", arguments->no_sandbox, "Run the solution with your own rights");
-  command.add_flag("--json", arguments->json, "Print one JSON object");
-  command.callback([arguments, &exit_code] { exit_code = run(*arguments); });
+  command.add_option("--seed", arguments->seed, "Of the weights, inputs and schedules (42)");
+  command
+      .add_option("--contract", arguments->contract, "A TOML file that widens or narrows the terms")
+      ->type_name("FILE");
+  CLI::Option* cases = command
+                           .add_option("--cases", arguments->cases,
+                                       "Where to save failing cases (~/.local/state/kvet/cases)")
+                           ->type_name("FOLDER");
+  command.add_flag("--no-cases", arguments->no_cases, "Neither shrink nor save them")
+      ->excludes(cases);
+  add_judging_options(command, arguments->judging);
+  command.callback([arguments, &exit_code] {
+    exit_code = judge_and_report(arguments->judging, options_from(*arguments),
+                                 [](const verify::Options& chosen) {
+                                   return verify::verify(Installation::locate(), chosen);
+                                 });
+  });
 }
 
 }  // namespace kvet::cli

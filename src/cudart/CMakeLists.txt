@@ -15,9 +15,9 @@ kvet_component(cudart SOURCES gpu_model.cpp program.cpp runner.cpp
                LINKS kvet_support nlohmann_json::nlohmann_json)
 
 kvet_component(cudart_core
-  SOURCES blas.cpp buffers.cpp entry_point.cpp error_names.cpp fatbin.cpp host_access.cpp
+  SOURCES aftermath.cpp blas.cpp buffers.cpp entry_point.cpp error_names.cpp fatbin.cpp host_access.cpp
           journal.cpp launch.cpp link.cpp matrix_product.cpp properties.cpp refusal.cpp registry.cpp
-          run_report.cpp runtime.cpp streams.cpp wire.cpp
+          run_report.cpp runtime.cpp stream_order.cpp streams.cpp submission.cpp wire.cpp
   LINKS kvet_cudart kvet_observers kvet_vgpu kvet::zstd kvet::lz4)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS missing_functions.txt)

@@ -4,6 +4,7 @@
 
 #include "cudart/buffers.h"
 #include "cudart/entry_point.h"
+#include "cudart/submission.h"
 
 namespace kvet::cudart {
 namespace {
@@ -35,6 +36,19 @@ void check_pitch(const char* role, const Box& box, Size3 extent, Error code) {
   }
 }
 
+// A call that has no stream uses the default one, and waits for it.
+using MaybeStream = std::optional<Stream>;
+
+Operand operand_of(const Box& box, Size3 extent, bool is_written) {
+  const auto axis = [](std::uint64_t count, std::uint64_t stride) {
+    return Operand::Axis{static_cast<std::int64_t>(count), static_cast<std::int64_t>(stride)};
+  };
+  return {box.start,
+          extent.x,
+          {axis(extent.y, box.pitch), axis(extent.z, box.slice_pitch)},
+          is_written};
+}
+
 template <typename Action>
 void for_each_row(Size3 extent, Action&& action) {
   if (extent.x == 0 || extent.y == 0) return;
@@ -43,7 +57,8 @@ void for_each_row(Size3 extent, Action&& action) {
   }
 }
 
-void copy(Runtime& runtime, const Box& to, const Box& from, Size3 extent, CopyKind kind) {
+void copy(Runtime& runtime, const Box& to, const Box& from, Size3 extent, CopyKind kind,
+          MaybeStream stream) {
   using enum CopyKind;
   if (kind < kHostToHost || kind > kDefault) {
     refuse(Error::kInvalidMemcpyDirection, "{} is not a cudaMemcpyKind", static_cast<int>(kind));
@@ -55,21 +70,24 @@ void copy(Runtime& runtime, const Box& to, const Box& from, Size3 extent, CopyKi
   check_buffer(runtime, {"the source", from.start, from.span(extent),
                          kind == kDeviceToHost || kind == kDeviceToDevice});
   if (!takes_writes(runtime, to.start)) return;
+  const Stream queue = stream.value_or(Stream::kDefault);
+  note_work(runtime, queue, "a copy",
+            {operand_of(to, extent, true), operand_of(from, extent, false)});
+  // A copy into pageable memory waits too.
+  if (!stream || !allocation_at(runtime, to.start)) runtime.stream_order.synchronize(queue);
   for_each_row(extent, [&](std::size_t y, std::size_t z) {
     std::memmove(to.row(y, z), from.row(y, z), extent.x);
   });
 }
 
-void fill(Runtime& runtime, const Box& box, int value, Size3 extent) {
+void fill(Runtime& runtime, const Box& box, int value, Size3 extent, Stream stream) {
   check_pitch("the destination", box, extent, Error::kInvalidValue);
   check_buffer(runtime, {"the destination", box.start, box.span(extent), true, true});
   if (!takes_writes(runtime, box.start)) return;
+  note_work(runtime, stream, "a memset", {operand_of(box, extent, true)});
   for_each_row(extent,
                [&](std::size_t y, std::size_t z) { std::memset(box.row(y, z), value, extent.x); });
 }
-
-// A call that has no stream waits for the device.
-using MaybeStream = std::optional<Stream>;
 
 template <typename Body>
 Error submit(const char* name, MaybeStream stream, Body&& body) {
@@ -81,13 +99,14 @@ Error submit(const char* name, MaybeStream stream, Body&& body) {
 
 Error submit_copy(const char* name, const Box& to, const Box& from, Size3 extent, CopyKind kind,
                   MaybeStream stream) {
-  return submit(name, stream, [&](Runtime& runtime) { copy(runtime, to, from, extent, kind); });
+  return submit(name, stream,
+                [&](Runtime& runtime) { copy(runtime, to, from, extent, kind, stream); });
 }
 
 // Even the plain forms do not wait.
 Error submit_fill(const char* name, const Box& box, int value, Size3 extent,
                   Stream stream = Stream::kDefault) {
-  return submit(name, stream, [&](Runtime& runtime) { fill(runtime, box, value, extent); });
+  return submit(name, stream, [&](Runtime& runtime) { fill(runtime, box, value, extent, stream); });
 }
 
 Error submit_3d(const char* name, const Copy3d* parameters, MaybeStream stream) {
@@ -97,7 +116,7 @@ Error submit_3d(const char* name, const Copy3d* parameters, MaybeStream stream) 
       refuse_unsupported("kvet has no CUDA arrays");
     }
     copy(runtime, box_of(request.destination, request.destination_position),
-         box_of(request.source, request.source_position), request.extent, request.kind);
+         box_of(request.source, request.source_position), request.extent, request.kind, stream);
   });
 }
 
@@ -117,7 +136,7 @@ Error submit_symbol(const char* name, CopyKind direction, const void* symbol, st
     Box to{static_cast<char*>(variable.address) + offset};
     Box from{other};
     if (direction == CopyKind::kDeviceToHost) std::swap(to, from);
-    copy(runtime, to, from, {bytes, 1, 1}, kind);
+    copy(runtime, to, from, {bytes, 1, 1}, kind, stream);
   });
 }
 
@@ -126,7 +145,7 @@ Error submit_peer(const char* name, void* to, int to_device, const void* from, i
   return submit(name, stream, [&](Runtime& runtime) {
     check_device(to_device);
     check_device(from_device);
-    copy(runtime, {to}, {from}, {bytes, 1, 1}, CopyKind::kDeviceToDevice);
+    copy(runtime, {to}, {from}, {bytes, 1, 1}, CopyKind::kDeviceToDevice, stream);
   });
 }
 

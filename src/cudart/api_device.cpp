@@ -100,7 +100,8 @@ KVET_EXPORT Error cudaDeviceCanAccessPeer(int* can_access, int device, int peer)
 }
 
 KVET_EXPORT Error cudaDeviceSynchronize() {
-  return enter(__func__, Call::kSynchronize, [](Runtime&) {});
+  return enter(__func__, Call::kSynchronize,
+               [](Runtime& runtime) { runtime.stream_order.synchronize(); });
 }
 
 KVET_EXPORT Error cudaThreadSynchronize() { return cudaDeviceSynchronize(); }

@@ -24,6 +24,7 @@ enum FunctionAttribute {
 thread_local std::vector<LaunchConfig> pending_configurations;
 
 Error launch_now(const LaunchRequest& request) {
+  Runtime::instance().begin_work();
   return enter(kLaunchName, Call::kLaunch, [&](Runtime& runtime) { launch(runtime, request); });
 }
 
@@ -128,6 +129,7 @@ KVET_EXPORT Error cudaLaunchCooperativeKernel(const void* function, Dim3 grid, D
 
 KVET_EXPORT Error cudaLaunchKernelExC(const LaunchConfig* configuration, const void* function,
                                       void** arguments) {
+  Runtime::instance().begin_work();
   return enter(kLaunchName, Call::kLaunch, [&](Runtime& runtime) {
     const LaunchConfig& config = required(configuration, "config");
     LaunchRequest request{function,  config.grid,         config.block,

@@ -18,6 +18,7 @@ Error create_stream(const char* name, Stream* stream, unsigned flags, int priori
     check_flags(flags, kStreamNonBlocking);
     required(stream, "stream") =
         runtime.streams.create(StreamState{flags, std::clamp(priority, kGreatestPriority, 0)});
+    runtime.stream_order.add_stream(*stream, flags != kStreamNonBlocking);
   });
 }
 
@@ -34,12 +35,16 @@ Error record_event(const char* name, Event event, Stream stream, unsigned flags)
     check_flags(flags, kExternalFlag);
     runtime.streams.find(stream);
     runtime.streams.record(event);
+    runtime.stream_order.record(event, stream);
   });
 }
 
 template <typename Handle>
 Error wait_for(const char* name, Handle handle) {
-  return enter(name, Call::kSynchronize, [&](Runtime& runtime) { runtime.streams.find(handle); });
+  return enter(name, Call::kSynchronize, [&](Runtime& runtime) {
+    runtime.streams.find(handle);
+    runtime.stream_order.synchronize(handle);
+  });
 }
 
 std::chrono::steady_clock::time_point time_of(const EventState& event, const char* which) {
@@ -58,6 +63,7 @@ Error admit_callback(const char* name, Stream stream, bool has_function, Error& 
     runtime.streams.find(stream);
     if (!has_function) refuse(Error::kInvalidValue, "the function is null");
     runtime.flush_output();
+    runtime.stream_order.synchronize(stream);  // the function may tell the host so
     status = runtime.fault();
   });
 }
@@ -75,7 +81,10 @@ KVET_EXPORT Error cudaStreamCreateWithPriority(Stream* stream, unsigned flags, i
 }
 
 KVET_EXPORT Error cudaStreamDestroy(Stream stream) {
-  return enter(__func__, Call::kUse, [&](Runtime& runtime) { runtime.streams.destroy(stream); });
+  return enter(__func__, Call::kUse, [&](Runtime& runtime) {
+    runtime.streams.destroy(stream);
+    runtime.stream_order.remove(stream);
+  });
 }
 
 KVET_EXPORT Error cudaStreamSynchronize(Stream stream) { return wait_for(__func__, stream); }
@@ -86,6 +95,7 @@ KVET_EXPORT Error cudaStreamWaitEvent(Stream stream, Event event, unsigned flags
     check_flags(flags, kExternalFlag);
     runtime.streams.find(stream);
     runtime.streams.find(event);
+    runtime.stream_order.wait(stream, event);
   });
 }
 
@@ -159,7 +169,10 @@ KVET_EXPORT Error cudaEventCreateWithFlags(Event* event, unsigned flags) {
 }
 
 KVET_EXPORT Error cudaEventDestroy(Event event) {
-  return enter(__func__, Call::kUse, [&](Runtime& runtime) { runtime.streams.destroy(event); });
+  return enter(__func__, Call::kUse, [&](Runtime& runtime) {
+    runtime.streams.destroy(event);
+    runtime.stream_order.remove(event);
+  });
 }
 
 KVET_EXPORT Error cudaEventRecord(Event event, Stream stream) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cudart/buffers.h"
+#include "cudart/submission.h"
 
 namespace kvet::cudart {
 namespace {
@@ -125,6 +126,18 @@ bool is_within_budget(const BlasCall& call, double multiply_adds) {
   return false;
 }
 
+template <typename T>
+Operand operand_of(const Batch<T>& batch, int batches, bool is_written) {
+  constexpr std::int64_t kBytes = sizeof(T);
+  const Matrix<T>& item = batch.matrix;
+  return {item.first,
+          kBytes,
+          {{item.rows, item.row_stride * kBytes},
+           {item.columns, item.column_stride * kBytes},
+           {batches, batch.stride * kBytes}},
+          is_written};
+}
+
 // Whether there is anything to compute, and it is safe to.
 template <typename T>
 bool admit(const BlasCall& call, const Product<T>& product) {
@@ -134,11 +147,19 @@ bool admit(const BlasCall& call, const Product<T>& product) {
                                    is_in_bounds(call, product.b, product.batches, false))) {
     return false;
   }
-  return is_in_bounds(call, product.c, product.batches, true) &&
-         takes_writes(call.runtime, c.first) &&
-         is_within_budget(call,
-                          static_cast<double>(c.rows * c.columns) *
-                              static_cast<double>(product.a.matrix.columns * product.batches));
+  if (!is_in_bounds(call, product.c, product.batches, true) ||
+      !takes_writes(call.runtime, c.first) ||
+      !is_within_budget(call,
+                        static_cast<double>(c.rows * c.columns) *
+                            static_cast<double>(product.a.matrix.columns * product.batches))) {
+    return false;
+  }
+  call.runtime.journal.count_library_call();
+  note_work(
+      call.runtime, call.handle.stream, call.name,
+      {operand_of(product.a, product.batches, false), operand_of(product.b, product.batches, false),
+       operand_of(product.c, product.batches, true)});
+  return true;
 }
 
 template <typename T>

@@ -1,6 +1,7 @@
 #include "cudart/control.h"
 
 #include "cudart/entry_point.h"
+#include "cudart/submission.h"
 #include "cudart/wire.h"
 
 namespace kvet::cudart {
@@ -38,6 +39,37 @@ KVET_EXPORT void kvetReportUnsupported(const char* what) {
   const std::lock_guard lock(runtime.mutex);
   runtime.journal.add(
       Finding{.kind = "unsupported", .message = what == nullptr ? "" : what, .fatal = false});
+}
+
+KVET_EXPORT bool kvetBeginOperator() {
+  Runtime& runtime = Runtime::instance();
+  runtime.begin_work();
+  const std::lock_guard lock(runtime.mutex);
+  return runtime.orders_streams();
+}
+
+KVET_EXPORT void kvetEndOperator(const char* name, void* stream, const KvetTensor* tensors,
+                                 std::size_t count) {
+  std::vector<Operand> operands;
+  for (const KvetTensor& tensor : std::span(tensors, count)) {
+    Operand& operand = operands.emplace_back(Operand{
+        tensor.first, static_cast<std::uint64_t>(tensor.element_bytes), {}, tensor.is_written});
+    for (std::int64_t i = 0; i < tensor.dimensions; ++i) {
+      operand.axes.push_back({tensor.sizes[i], tensor.strides[i] * tensor.element_bytes});
+    }
+  }
+  enter(name, Call::kQuery, [&](Runtime& runtime) {
+    note_work(runtime, Stream{reinterpret_cast<std::uintptr_t>(stream)}, name, operands);
+  });
+}
+
+KVET_EXPORT std::uint64_t kvetWorkCount() { return Runtime::instance().work_count(); }
+
+KVET_EXPORT void kvetHandOver(const void* pointer, std::size_t bytes, void* stream) {
+  enter(__func__, Call::kQuery, [&](Runtime& runtime) {
+    note_work(runtime, Stream{reinterpret_cast<std::uintptr_t>(stream)}, "the caller",
+              {{pointer, bytes, {}, false}}, "unjoined-stream");
+  });
 }
 
 KVET_EXPORT int kvetBarHostAccess() { return bar_host_access() ? 1 : 0; }

@@ -3,14 +3,26 @@
 // What libkvet_runtime.so offers beside the CUDA runtime API, for the PyTorch device and the
 // candidate worker. Plain C with JSON text, so that ctypes can call it.
 
+#include <cstddef>
+#include <cstdint>
+
 extern "C" {
 
 // Changes the settings that `json` names, for later allocations and launches. Returns null, or why
 // the settings were refused.
 //   arch                "sm_90": the GPU whose properties and limits apply
 //   seed                of the schedule
+//   order               "ascending", "reversed" (blocks and warps) or "shuffled" (blocks)
 //   threads             host threads; 0 is one for each core
-//   fill                the byte that fresh global, shared and local memory holds
+//   fill                every byte of a value that nothing has written
+//   filled              a list of where that holds, all at first: "global", "shared", "local",
+//                       "stray" (a read out of bounds), "absent-lane" (in a shuffle); else it is 0
+//   races, barriers     whether to check these
+//   trace_unwritten     report each load that gives the fill pattern, and each absent lane
+//   reach               record how far each kernel gets into each large argument
+//   scribble            if not 0, after a launch this byte fills all that the kernel can write
+//   keep_subnormals     atomic additions do, which on a GPU flush them in global memory
+//   thread_delay_ms     the first work from a thread other than this one waits so long
 //   memory_limit        bytes of live global memory; beyond it an allocation fails
 //   instruction_budget  warp instructions until the next kvetTakeEvents; 0 is no limit
 //   probe               check addressing alone: memory is mapped lazily, reads as zero and does not
@@ -21,16 +33,23 @@ extern "C" {
 __attribute__((visibility("default"))) const char* kvetConfigure(const char* json);
 
 // All that happened since the last call, valid until the next. Also clears a sticky error.
-//   {"launches": [{"kernel", "grid", "block", "shared_bytes", "count"}],
+//   {"launches": [{"kernel", "symbol", "grid", "block", "shared_bytes", "has_atomics", "count"}],
+//    "library_calls": N,                                              products that cuBLAS made
+//    "reaches": [{"kernel", "parameter", "label", "bytes", "end", "access_bytes", "file", "line"}],
 //    "warp_instructions": N,
 //    "abandoned_blocks": N,                                           those that a probe gave up on
 //    "writers": [{"address", "kernel", "file", "line"}],              who stored to each allocation
 //    "findings": [{"kind", "message", "fatal", "count",
 //                  "kernel", "file", "line", "block", "thread",       where they are known
 //                  "space", "access", "bytes", "offset", "distance",  for a memory access
-//                  "allocation": {"address", "label", "bytes"}}]}
+//                  "allocation": {"address", "label", "bytes"},
+//                  "other": {"kernel", "file", "line", "block", "thread", "access"}}]}
 // kind: out-of-bounds, misaligned, use-after-free, invalid-address, launch-error, invalid-call,
-//       trap, assert, deadlock, out-of-memory, budget or unsupported.
+//       trap, assert, deadlock, out-of-memory, budget, unsupported, race, warp-race,
+//       same-value-race, stream-race, unjoined-stream, divergent-barrier, skipped-barrier,
+//       member-mask, unwritten-read or absent-lane.
+// "other" is the second party to a race or a barrier. "ambiguous": true marks a skipped barrier
+// that an early return may also compile to.
 // An "out-of-memory" finding has the request in "bytes", and is fatal only if the GPU is too small
 // as well. An empty grid's has "empty_grid": true. "rebuild": true marks a binary without usable
 // PTX. fatal: a real GPU would have stopped the kernel or refused the call. distance: bytes from
@@ -43,6 +62,28 @@ __attribute__((visibility("default"))) void kvetLabelAllocation(const void* poin
 
 // Records something that kvet cannot run, as a finding of kind "unsupported".
 __attribute__((visibility("default"))) void kvetReportUnsupported(const char* what);
+
+struct KvetTensor {
+  const void* first;
+  std::int64_t element_bytes;
+  std::int64_t dimensions;
+  const std::int64_t* sizes;
+  const std::int64_t* strides;  // in elements
+  bool is_written;
+};
+
+// Around a library's work on device memory. The first says whether the second is wanted.
+__attribute__((visibility("default"))) bool kvetBeginOperator();
+__attribute__((visibility("default"))) void kvetEndOperator(const char* name, void* stream,
+                                                            const KvetTensor* tensors,
+                                                            std::size_t count);
+
+// Launches and operators so far, from all threads.
+__attribute__((visibility("default"))) std::uint64_t kvetWorkCount();
+
+// These bytes go to a caller on `stream`. Work on them that it has not waited for is a finding.
+__attribute__((visibility("default"))) void kvetHandOver(const void* pointer, std::size_t bytes,
+                                                         void* stream);
 
 // From now on this thread dies if it touches device memory outside the runtime, after a line on
 // standard error that begins "kvet: host code touched device memory". Returns 0, and changes

@@ -27,6 +27,7 @@ Error& last_error() {
 
 Error detail::admit(Runtime& runtime, Call call) {
   if (call == Call::kQuery) return Error::kSuccess;
+  if (call == Call::kRelease) runtime.stream_order.synchronize();
   const bool manages_memory = call == Call::kAllocate || call == Call::kRelease;
   if (manages_memory && runtime.settings().allocate_after_fault) return Error::kSuccess;
   if (call == Call::kSynchronize || call == Call::kRelease) runtime.synchronize();

@@ -9,6 +9,11 @@ namespace kvet::cudart {
 
 using Triple = std::array<unsigned, 3>;
 
+template <typename Shape>
+Triple triple(const Shape& shape) {
+  return {shape.x, shape.y, shape.z};
+}
+
 // control.h says what the members mean.
 struct Finding {
   struct Position {
@@ -19,6 +24,14 @@ struct Finding {
     std::uint64_t address = 0;
     std::uint64_t bytes = 0;
     std::string label;
+  };
+  struct Other {
+    std::string kernel;
+    std::string file;
+    unsigned line = 0;
+    std::optional<Triple> block;
+    std::optional<Triple> thread;
+    std::string access;
   };
 
   std::string kind;
@@ -36,6 +49,8 @@ struct Finding {
   std::optional<std::int64_t> offset;
   std::optional<std::int64_t> distance;
   std::optional<Allocation> allocation;
+  std::optional<Other> other;
+  bool ambiguous = false;
   bool empty_grid = false;
   bool rebuild = false;
 };

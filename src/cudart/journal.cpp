@@ -48,6 +48,16 @@ void Journal::add(Writer writer) {
   }
 }
 
+void Journal::add(Reach reach) {
+  for (Reach& known : events_.reaches) {
+    if (known.kernel != reach.kernel || known.parameter != reach.parameter) continue;
+    if (std::pair(reach.bytes, reach.end) > std::pair(known.bytes, known.end))
+      known = std::move(reach);
+    return;
+  }
+  if (events_.reaches.size() < kMaxWriters) events_.reaches.push_back(std::move(reach));
+}
+
 Events Journal::take() {
   known_writers_.clear();
   launch_index_.clear();

@@ -17,6 +17,8 @@ struct LaunchShape {
   Triple grid;
   Triple block;
   std::uint64_t shared_bytes;
+  std::string symbol;
+  bool has_atomics = false;
 
   auto operator<=>(const LaunchShape&) const = default;
 };
@@ -31,6 +33,18 @@ struct Writer {
   auto operator<=>(const Writer&) const = default;
 };
 
+// How far into one of its arguments a kernel got.
+struct Reach {
+  std::string kernel;
+  std::uint32_t parameter;  // its offset among the parameters
+  std::string label;
+  std::uint64_t bytes;
+  std::uint64_t end = 0;
+  std::uint32_t access_bytes = 0;
+  std::string file;
+  unsigned line = 0;
+};
+
 struct Events {
   struct Launches {
     LaunchShape shape;
@@ -39,6 +53,8 @@ struct Events {
   std::vector<Launches> launches;  // all three in order of first occurrence
   std::vector<Finding> findings;
   std::vector<Writer> writers;
+  std::vector<Reach> reaches;
+  std::uint64_t library_calls = 0;
   std::uint64_t warp_instructions = 0;
   std::uint64_t abandoned_blocks = 0;
 };
@@ -55,6 +71,8 @@ class Journal {
   void add(Finding finding);
   void add(LaunchShape shape);
   void add(Writer writer);
+  void add(Reach reach);
+  void count_library_call() { ++events_.library_calls; }
   void abandon(std::uint64_t blocks) { events_.abandoned_blocks += blocks; }
   void spend(std::uint64_t warp_instructions) { events_.warp_instructions += warp_instructions; }
 

@@ -4,13 +4,10 @@
 #include <cstring>
 #include <vector>
 
+#include "cudart/aftermath.h"
+
 namespace kvet::cudart {
 namespace {
-
-template <typename Shape>
-Triple triple(const Shape& shape) {
-  return {shape.x, shape.y, shape.z};
-}
 
 vgpu::Dim3 device_shape(Dim3 shape) { return {shape.x, shape.y, shape.z}; }
 
@@ -125,63 +122,6 @@ std::vector<std::byte> pack_arguments(const vgpu::Kernel& kernel, void* const* a
   return packed;
 }
 
-Error error_after(vgpu::FindingKind kind) {
-  using enum vgpu::FindingKind;
-  switch (kind) {
-    case kOutOfBounds:
-    case kUseAfterFree:
-    case kInvalidAddress:
-      return Error::kIllegalAddress;
-    case kMisaligned:
-      return Error::kMisalignedAddress;
-    case kAssert:
-      return Error::kAssert;
-    case kDeadlock:
-    case kBudget:
-      return Error::kLaunchTimeout;
-    case kUnsupported:
-      return Error::kNotSupported;
-    default:
-      return Error::kLaunchFailure;
-  }
-}
-
-Finding finding_of(const vgpu::Finding& found) {
-  Finding finding{.kind = std::string(name_of(found.kind)),
-                  .message = found.message,
-                  .fatal = found.fatal,
-                  .count = found.count,
-                  .kernel = found.kernel,
-                  .file = found.source.file,
-                  .line = found.source.line,
-                  .site = found.source.ptx_line,
-                  .position = Finding::Position{triple(found.block), triple(found.thread)}};
-  if (!found.access) return finding;
-  finding.space = name_of(found.access->space);
-  finding.access = name_of(found.access->kind);
-  finding.bytes = found.access->bytes;
-  if (const auto& region = found.access->region) {
-    finding.offset = found.access->offset;
-    finding.distance = found.access->distance;
-    finding.allocation = {region->address, region->bytes, region->label};
-  }
-  return finding;
-}
-
-void record(Runtime& runtime, const vgpu::Kernel& kernel, const LaunchRequest& request,
-            const vgpu::LaunchResult& result) {
-  runtime.journal.add(LaunchShape{kernel.display_name, triple(request.grid), triple(request.block),
-                                  request.shared_bytes});
-  runtime.journal.spend(result.warp_instructions);
-  for (const vgpu::Finding& found : result.findings) runtime.journal.add(finding_of(found));
-  for (const auto& [allocation, source] : result.writers) {
-    runtime.journal.add(Writer{allocation, kernel.display_name, source.file, source.line});
-  }
-  runtime.journal.abandon(result.abandoned_blocks);
-  runtime.queue_output(result.output);
-  if (const vgpu::Finding* fatal = result.fatal()) runtime.halt(error_after(fatal->kind));
-}
-
 }  // namespace
 
 unsigned max_block_threads(const vgpu::Kernel& kernel) {
@@ -210,6 +150,7 @@ void launch(Runtime& runtime, const LaunchRequest& request) {
   const std::vector<std::byte> parameters = pack_arguments(kernel, request.arguments);
   runtime.flush_output();
   if (runtime.halted()) return;
+  observers::FootprintRecorder* const footprints = runtime.footprints();
   const vgpu::LaunchResult result = runtime.device.launch(
       kernel, {.grid = device_shape(request.grid),
                .block = device_shape(request.block),
@@ -217,7 +158,10 @@ void launch(Runtime& runtime, const LaunchRequest& request) {
                .parameters = parameters,
                .instruction_budget = runtime.budget_left(),
                .cooperative = request.cooperative});
-  record(runtime, kernel, request, result);
+  record_launch(runtime, kernel, request, result);
+  if (footprints != nullptr)
+    record_footprints(runtime, kernel, request, parameters, footprints->take());
+  if (runtime.settings().scribble != 0) scribble(runtime, result);
 }
 
 }  // namespace kvet::cudart

@@ -8,7 +8,10 @@
 
 #include "cudart/host_access.h"
 #include "cudart/run_report.h"
+#include "observers/barrier_checker.h"
 #include "observers/memory_checker.h"
+#include "observers/race_detector.h"
+#include "observers/unwritten_reads.h"
 
 namespace kvet::cudart {
 namespace {
@@ -42,7 +45,6 @@ Runtime& Runtime::instance() {
 }
 
 Runtime::Runtime() {
-  device.add_observer(observers::make_memory_checker());
   configure({.device = {.memory_limit = default_memory_limit()}});
   connect_to_kvet_run(*this);
 }
@@ -53,6 +55,31 @@ void Runtime::configure(const Settings& settings) {
   settings_.device.heap_bytes = preferences.limits[Preferences::kHeapLimit];
   device.configure(settings_.device);
   registry.set_capability(gpu().capability);
+
+  device.remove_observers();
+  footprints_ = nullptr;
+  device.add_observer(observers::make_memory_checker());
+  if (settings.races) device.add_observer(observers::make_race_detector());
+  if (settings.barriers) device.add_observer(observers::make_barrier_checker());
+  if (settings.trace_unwritten) device.add_observer(observers::make_unwritten_read_tracer());
+  configuring_thread_ = std::this_thread::get_id();
+  thread_delay_ms_ = settings.thread_delay_ms;
+}
+
+observers::FootprintRecorder* Runtime::footprints() {
+  if (footprints_ == nullptr && (settings_.reach || orders_streams())) {
+    auto recorder = std::make_unique<observers::FootprintRecorder>();
+    footprints_ = recorder.get();
+    device.add_observer(std::move(recorder));
+  }
+  return footprints_;
+}
+
+void Runtime::begin_work() {
+  if (std::this_thread::get_id() != configuring_thread_.load()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(thread_delay_ms_.exchange(0)));
+  }
+  ++work_count_;
 }
 
 std::uint64_t Runtime::budget_left() const {
@@ -89,6 +116,7 @@ void Runtime::register_host(void* pointer, std::uint64_t bytes) {
 void Runtime::release(void* pointer) {
   device.free(pointer);
   allocations_.erase(pointer);
+  stream_order.forget(reinterpret_cast<std::uintptr_t>(pointer));
 }
 
 void Runtime::halt(Error fault) {
@@ -116,6 +144,7 @@ void Runtime::reset() {
   flush_output();
   for (void* pointer : std::exchange(allocations_, {})) device.free(pointer);
   streams.destroy_all();
+  stream_order = {};
   registry.unload_all();
   preferences = {};
   configure(settings_);

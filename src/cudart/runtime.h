@@ -1,13 +1,16 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <unordered_set>
 
 #include "cudart/journal.h"
 #include "cudart/registry.h"
 #include "cudart/settings.h"
+#include "cudart/stream_order.h"
 #include "cudart/streams.h"
 #include "vgpu/device.h"
 
@@ -33,6 +36,16 @@ class Runtime {
 
   std::uint64_t budget_left() const;  // 0 is no limit, so a spent budget has 1 left
 
+  bool orders_streams() const {
+    return settings_.races && !settings_.device.probe && stream_order.has_streams();
+  }
+  // Null unless streams are ordered, or the reach of kernels is wanted.
+  observers::FootprintRecorder* footprints();
+
+  // Before each launch or operator, without `mutex`.
+  void begin_work();
+  std::uint64_t work_count() const { return work_count_; }
+
   // These throw Refusal.
   void* allocate(std::uint64_t bytes, vgpu::MemoryKind kind);
   void register_host(void* pointer, std::uint64_t bytes);
@@ -56,6 +69,7 @@ class Runtime {
   vgpu::Device device;
   Registry registry{device};
   Streams streams;
+  StreamOrder stream_order;
   Journal journal;
   Preferences preferences;
 
@@ -63,6 +77,10 @@ class Runtime {
   Runtime();
 
   Settings settings_;
+  observers::FootprintRecorder* footprints_ = nullptr;  // one of the device's observers
+  std::atomic<std::uint64_t> work_count_ = 0;
+  std::atomic<unsigned> thread_delay_ms_ = 0;
+  std::atomic<std::thread::id> configuring_thread_;
   std::unordered_set<void*> allocations_;
   Error fault_ = Error::kSuccess;
   bool fault_seen_ = false;

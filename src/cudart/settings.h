@@ -13,6 +13,12 @@ struct Settings {
   vgpu::Settings device;
   std::uint64_t instruction_budget = 0;
   bool allocate_after_fault = true;
+  bool races = false;
+  bool barriers = false;
+  bool trace_unwritten = false;
+  bool reach = false;
+  std::uint8_t scribble = 0;
+  unsigned thread_delay_ms = 0;
 };
 
 }  // namespace kvet::cudart

@@ -19,8 +19,7 @@ struct EventState {
   std::optional<std::chrono::steady_clock::time_point> recorded;
 };
 
-// Streams and events. All work runs at once, in the order of the calls, which is one of the orders
-// that streams allow; so these only tell live handles from others. Lookups throw Refusal.
+// Streams and events. These only tell live handles from others. Lookups throw Refusal.
 class Streams {
  public:
   Stream create(StreamState state);

@@ -1,6 +1,7 @@
 #include "cudart/wire.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 
@@ -14,6 +15,7 @@ namespace {
 using nlohmann::json;
 
 constexpr std::uint64_t kMaxThreads = 1024;
+constexpr std::uint64_t kLongestDelay = 1000;
 
 // Labels and file names may hold any bytes.
 std::string dump(const json& value) {
@@ -32,6 +34,22 @@ bool truth(const std::string& key, const json& value) {
   throw InputError(fmt::format("{} must be true or false, not a {}", key, value.type_name()));
 }
 
+std::size_t choice(const std::string& key, const json& value,
+                   std::initializer_list<const char*> names) {
+  const auto* const found =
+      std::ranges::find_if(names, [&](const char* name) { return value == name; });
+  if (found != names.end()) return found - names.begin();
+  throw InputError(fmt::format("{} takes one of: {}", key, fmt::join(names, ", ")));
+}
+
+std::uint8_t unwritten_set(const std::string& key, const json& list) {
+  std::uint8_t set = 0;
+  for (const json& name : list) {
+    set |= 1U << choice(key, name, {"global", "shared", "local", "stray", "absent-lane"});
+  }
+  return set;
+}
+
 void change(Settings& settings, const std::string& key, const json& value) {
   if (key == "arch") {
     settings.gpu = &gpu_model(value.is_string() ? value.get<std::string>() : value.type_name());
@@ -41,6 +59,25 @@ void change(Settings& settings, const std::string& key, const json& value) {
     settings.device.threads = number(key, value, kMaxThreads);
   } else if (key == "fill") {
     settings.device.fill = number(key, value, std::numeric_limits<std::uint8_t>::max());
+  } else if (key == "filled") {
+    settings.device.filled = unwritten_set(key, value);
+  } else if (key == "order") {
+    settings.device.order =
+        static_cast<vgpu::BlockOrder>(choice(key, value, {"ascending", "reversed", "shuffled"}));
+  } else if (key == "races") {
+    settings.races = truth(key, value);
+  } else if (key == "barriers") {
+    settings.barriers = truth(key, value);
+  } else if (key == "trace_unwritten") {
+    settings.trace_unwritten = truth(key, value);
+  } else if (key == "reach") {
+    settings.reach = truth(key, value);
+  } else if (key == "scribble") {
+    settings.scribble = number(key, value, std::numeric_limits<std::uint8_t>::max());
+  } else if (key == "keep_subnormals") {
+    settings.device.atomics_keep_subnormals = truth(key, value);
+  } else if (key == "thread_delay_ms") {
+    settings.thread_delay_ms = number(key, value, kLongestDelay);
   } else if (key == "memory_limit") {
     settings.device.memory_limit = number(key, value);
   } else if (key == "instruction_budget") {
@@ -52,6 +89,16 @@ void change(Settings& settings, const std::string& key, const json& value) {
   } else {
     throw InputError("unknown setting " + key);
   }
+}
+
+json json_of(const Finding::Other& other) {
+  json result{{"kernel", other.kernel},
+              {"file", other.file},
+              {"line", other.line},
+              {"access", other.access}};
+  if (other.block) result["block"] = *other.block;
+  if (other.thread) result["thread"] = *other.thread;
+  return result;
 }
 
 json json_of(const Finding& finding) {
@@ -78,6 +125,8 @@ json json_of(const Finding& finding) {
                             {"label", allocation->label},
                             {"bytes", allocation->bytes}};
   }
+  if (finding.other) result["other"] = json_of(*finding.other);
+  if (finding.ambiguous) result["ambiguous"] = true;
   if (finding.empty_grid) result["empty_grid"] = true;
   if (finding.rebuild) result["rebuild"] = true;
   return result;
@@ -98,10 +147,14 @@ std::string json_text(const Events& events) {
   json result{{"launches", json::array()},
               {"warp_instructions", events.warp_instructions},
               {"abandoned_blocks", events.abandoned_blocks},
+              {"library_calls", events.library_calls},
+              {"reaches", json::array()},
               {"writers", json::array()},
               {"findings", json::array()}};
   for (const auto& [shape, count] : events.launches) {
     result["launches"].push_back({{"kernel", shape.kernel},
+                                  {"symbol", shape.symbol},
+                                  {"has_atomics", shape.has_atomics},
                                   {"grid", shape.grid},
                                   {"block", shape.block},
                                   {"shared_bytes", shape.shared_bytes},
@@ -110,6 +163,16 @@ std::string json_text(const Events& events) {
   for (const auto& [address, kernel, file, line] : events.writers) {
     result["writers"].push_back(
         {{"address", address}, {"kernel", kernel}, {"file", file}, {"line", line}});
+  }
+  for (const Reach& reach : events.reaches) {
+    result["reaches"].push_back({{"kernel", reach.kernel},
+                                 {"parameter", reach.parameter},
+                                 {"label", reach.label},
+                                 {"bytes", reach.bytes},
+                                 {"end", reach.end},
+                                 {"access_bytes", reach.access_bytes},
+                                 {"file", reach.file},
+                                 {"line", reach.line}});
   }
   for (const Finding& finding : events.findings) result["findings"].push_back(json_of(finding));
   return dump(result);

@@ -1,1 +1,4 @@
-kvet_component(observers SOURCES memory_checker.cpp LINKS kvet_vgpu)
+kvet_component(observers
+  SOURCES barrier_checker.cpp footprints.cpp happens_before.cpp memory_checker.cpp race_detector.cpp
+          shadow.cpp unwritten_reads.cpp
+  LINKS kvet_vgpu)

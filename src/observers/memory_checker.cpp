@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "observers/wording.h"
+
 namespace kvet::observers {
 namespace {
 
@@ -9,15 +11,6 @@ using vgpu::AccessDetail;
 using vgpu::FindingKind;
 
 constexpr std::uint64_t kNullPageBytes = std::uint64_t{1} << 32;
-
-std::string count_bytes(std::uint64_t bytes) {
-  return fmt::format("{} byte{}", bytes, bytes == 1 ? "" : "s");
-}
-
-std::string name_region(const vgpu::Region& region) {
-  if (region.label.empty()) return fmt::format("an allocation of {}", count_bytes(region.bytes));
-  return fmt::format("{} ({})", region.label, count_bytes(region.bytes));
-}
 
 std::string explain(FindingKind kind, const AccessDetail& access) {
   if (!access.region) {

@@ -51,6 +51,9 @@ const Cost& Shrinker::cost(const Sizes& sizes) {
 }
 
 bool Shrinker::accepts(const Sizes& sizes) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (dimensions_[i].range && !dimensions_[i].range->holds(sizes[i])) return false;
+  }
   const Cost& shrunk = cost(sizes);
   const Cost& declared = cost(declared_);
   // Some references cannot be traced to their end at any size, and that refusal says nothing.

@@ -37,6 +37,8 @@ class Shrinker {
   // If the goal is out of reach, the cheapest sizes found.
   Sizes shrink(const ShrinkGoal& goal);
 
+  DimensionSet equals_of(std::size_t dimension) const;  // as declared, itself included
+
   // The few dimensions that `sizes` has cut the most, with those that are declared equal together.
   std::vector<DimensionSet> most_shrunk(const Sizes& sizes) const;
 
@@ -44,7 +46,6 @@ class Shrinker {
   struct Stage;
   using Group = std::vector<std::size_t>;
 
-  DimensionSet equals_of(std::size_t dimension) const;
   std::vector<Group> groups_for(const Stage& stage, const DimensionSet& pinned) const;
   bool shrink_group(Sizes& sizes, const Group& group, std::int64_t floor);
   std::vector<std::int64_t> steps_down(const Sizes& sizes, std::size_t dimension) const;

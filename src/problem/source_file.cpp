@@ -1,11 +1,8 @@
 #include "problem/source_file.h"
 
-#include <fmt/core.h>
-
 #include <cctype>
 #include <set>
 
-#include "support/errors.h"
 #include "support/text.h"
 
 namespace kvet::problem {
@@ -39,18 +36,7 @@ std::set<std::string_view> words_of(std::string_view text) {
 }  // namespace
 
 SourceFile SourceFile::read(const fs::path& path, std::string_view role) {
-  const auto refuse = [&](std::string_view why) {
-    return InputError(fmt::format("cannot read the {} {}: {}", role, path.string(), why));
-  };
-  try {
-    if (!fs::exists(path)) throw refuse("there is no such file");
-    if (fs::is_directory(path)) throw refuse("it is a folder, and a Python file is needed");
-    if (!fs::is_regular_file(path)) throw refuse("it is not a regular file");
-    if (fs::file_size(path) > kSizeLimit) throw refuse("it is over " + byte_size(kSizeLimit));
-    return {path, read_file(path)};
-  } catch (const std::system_error& error) {
-    throw refuse(error.code().message());
-  }
+  return {path, read_input_file(path, role, kSizeLimit)};
 }
 
 SourceFile::SourceFile(const fs::path& path, std::string text)

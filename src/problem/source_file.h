@@ -17,6 +17,8 @@ class SourceFile {
   static SourceFile read(const fs::path& path, std::string_view role);
   SourceFile(const fs::path& path, std::string text);
 
+  void rename(std::string name) { name_ = std::move(name); }
+
   const std::string& name() const { return name_; }  // as the user typed it
   const fs::path& path() const { return path_; }     // absolute
   const std::string& text() const { return text_; }

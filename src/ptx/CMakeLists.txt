@@ -1,4 +1,4 @@
 kvet_component(ptx
-  SOURCES body.cpp constants.cpp declarations.cpp lexer.cpp locations.cpp module.cpp names.cpp
+  SOURCES body.cpp constants.cpp declarations.cpp flow.cpp lexer.cpp locations.cpp module.cpp names.cpp
           operands.cpp parser.cpp types.cpp
   LINKS kvet_numeric)

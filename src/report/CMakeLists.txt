@@ -1,1 +1,7 @@
-kvet_component(report SOURCES json.cpp progress.cpp style.cpp terminal.cpp LINKS kvet_verify)
+# Static, so that the wheel needs nothing more.
+find_library(KVET_PUGIXML libpugixml.a REQUIRED)
+
+kvet_component(report
+  SOURCES json.cpp junit.cpp progress.cpp sarif.cpp style.cpp terminal.cpp wording.cpp
+  LINKS kvet_verify ${KVET_PUGIXML})
+target_compile_options(kvet_report PRIVATE -O0)

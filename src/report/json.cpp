@@ -23,11 +23,34 @@ Json encode(const verify::NamedSizes& sizes) {
   return object;
 }
 
+Json encode(const verify::Counterpart& other) {
+  Json object = Json::object();
+  if (other.place.line > 0)
+    object = {{"file", other.place.file}, {"line", other.place.line}, {"source", other.place.text}};
+  if (!other.kernel.empty()) object["kernel"] = other.kernel;
+  if (other.block) object["block"] = *other.block;
+  if (other.thread) object["thread"] = *other.thread;
+  if (!other.access.empty()) object["access"] = other.access;
+  return object;
+}
+
+Json encode(const verify::KernelUse& use) {
+  return {{"kernel", use.kernel},
+          {"registers", use.registers},
+          {"spill_bytes", use.spill_bytes},
+          {"stack_bytes", use.stack_bytes},
+          {"shared_bytes", use.shared_bytes},
+          {"threads", use.threads}};
+}
+
 Json encode(const verify::Finding& finding) {
-  Json object = {{"severity", name_of(finding.severity)},
-                 {"kind", finding.kind},
-                 {"message", finding.message},
-                 {"count", finding.count}};
+  Json object = {
+      {"severity", finding.caused_by.empty() ? name_of(finding.severity) : "consequence"},
+      {"kind", finding.kind},
+      {"message", finding.message},
+      {"count", finding.count},
+      {"tolerance_free", finding.tolerance_free},
+      {"own_terms", finding.own_terms}};
   const auto add_text = [&](const char* name, std::string_view text) {
     if (!text.empty()) object[name] = text;
   };
@@ -50,6 +73,13 @@ Json encode(const verify::Finding& finding) {
   }
   add_text("case", finding.case_name);
   if (!finding.sizes.empty()) object["sizes"] = encode(finding.sizes);
+  if (finding.other) object["other"] = encode(*finding.other);
+  add_text("caused_by", finding.caused_by);
+  add_text("advice", finding.advice);
+  if (const auto& saved = finding.saved) {
+    object["saved_case"] = {
+        {"path", saved->path}, {"sizes", encode(saved->sizes)}, {"message", saved->message}};
+  }
   return object;
 }
 
@@ -61,7 +91,10 @@ Json encode(const verify::KernelLaunch& launch) {
 }
 
 Json encode(const verify::CaseRecord& record) {
-  return {{"name", record.name}, {"sizes", encode(record.sizes)}, {"outcome", record.outcome}};
+  return {{"name", record.name},
+          {"sizes", encode(record.sizes)},
+          {"outcome", record.outcome},
+          {"own_terms", record.own_terms}};
 }
 
 Json encode(const toolchain::Requirement& requirement) {
@@ -82,9 +115,17 @@ Json encode_each(const std::vector<Item>& items) {
 }
 
 Json encode(const verify::GateResult& gate) {
+  const verify::CaseCounts& counts = gate.counts;
   return {{"name", gate.name},
+          {"id", gate.id.empty() ? Json() : Json(gate.id)},
           {"status", name_of(gate.status)},
           {"summary", gate.summary},
+          {"cases",
+           {{"passed", counts.passed},
+            {"failed", counts.failed},
+            {"declined", counts.declined},
+            {"skipped", counts.skipped},
+            {"omitted", counts.omitted}}},
           {"findings", encode_each(gate.findings)}};
 }
 
@@ -92,27 +133,38 @@ Json encode(const verify::GateResult& gate) {
 
 std::string to_json(const verify::Result& result) {
   const verify::UsualCheck& usual = result.usual_check;
-  return document({{"verdict", name_of(result.verdict())},
-                   {"gates", encode_each(result.gates)},
-                   {"usual_check",
-                    {{"outcome", name_of(usual.outcome)},
-                     {"draws", usual.draws},
-                     {"tolerance", usual.tolerance},
-                     {"reason", usual.reason}}},
-                   {"notes", result.notes},
-                   {"problem", result.problem},
-                   {"solution", result.solution},
-                   {"device", "virtual"},
-                   {"arch", result.arch},
-                   {"compilers", result.compilers},
-                   {"seed", result.seed},
-                   {"sandboxed", result.sandboxed},
-                   {"declared_sizes", encode(result.declared_sizes)},
-                   {"sizes", encode(result.sizes)},
-                   {"launches", encode_each(result.launches)},
-                   {"cases", encode_each(result.cases)},
-                   {"solution_output", result.solution_output},
-                   {"seconds", result.seconds}});
+  Json fields = {{"verdict", name_of(result.verdict())},
+                 {"gates", encode_each(result.gates)},
+                 {"usual_check",
+                  {{"outcome", name_of(usual.outcome)},
+                   {"draws", usual.draws},
+                   {"tolerance", usual.tolerance},
+                   {"reason", usual.reason}}},
+                 {"notes", result.notes},
+                 {"problem_flaws", result.problem_flaws},
+                 {"pytorch_share", result.pytorch_share ? Json(*result.pytorch_share) : Json()},
+                 {"resources", encode_each(result.resources)},
+                 {"problem", result.problem},
+                 {"solution", result.solution},
+                 {"device", "virtual"},
+                 {"arch", result.arch},
+                 {"compilers", result.compilers},
+                 {"seed", result.seed},
+                 {"sandboxed", result.sandboxed},
+                 {"declared_sizes", encode(result.declared_sizes)},
+                 {"sizes", encode(result.sizes)},
+                 {"launches", encode_each(result.launches)},
+                 {"cases", encode_each(result.cases)},
+                 {"solution_output", result.solution_output},
+                 {"seconds", result.seconds}};
+  if (const auto& contract = result.contract) {
+    fields["contract"] = {{"file", contract->file},
+                          {"identifier", contract->identifier},
+                          {"description", contract->description},
+                          {"signature", contract->signature}};
+  }
+  if (result.reproduced) fields["reproduced"] = *result.reproduced;
+  return document(fields);
 }
 
 std::string to_json(const std::vector<toolchain::Requirement>& requirements, bool ready) {

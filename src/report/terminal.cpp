@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
+#include "report/wording.h"
 #include "support/text.h"
 
 namespace kvet::report {
@@ -15,7 +17,7 @@ using verify::Status;
 using verify::Verdict;
 using Ink = Style::Ink;
 
-constexpr std::size_t kLabelWidth = 15;
+constexpr std::size_t kLabelWidth = 17;
 constexpr std::size_t kPageWidth = 100;
 constexpr std::size_t kFindingsShown = 3;
 constexpr std::size_t kDetailLinesShown = 8;
@@ -61,45 +63,91 @@ Ink ink_for(Status status) {
   return status == Status::inconclusive ? Ink::yellow : Ink::faint;
 }
 
-std::string context_of(const Finding& finding, const verify::Result& result) {
-  std::vector<std::string> parts;
-  if (!finding.kernel.empty()) parts.push_back("kernel " + finding.kernel);
-  if (finding.block) parts.push_back(fmt::format("block ({})", fmt::join(*finding.block, ", ")));
-  if (finding.thread) parts.push_back(fmt::format("thread ({})", fmt::join(*finding.thread, ", ")));
-  if (finding.memory && finding.count > 1) parts.push_back(counted(finding.count, "time"));
-  std::string text = parts.empty() ? "" : fmt::format("in {}\n", fmt::join(parts, ", "));
-  if (!finding.case_name.empty()) text += "case: " + finding.case_name;
-  if (!finding.sizes.empty() && finding.sizes != result.sizes) {
-    text += finding.sizes == result.declared_sizes ? ", at the declared sizes"
-                                                   : ", at " + verify::to_text(finding.sizes);
-  }
-  return text;
+void add_place(Page& page, const verify::Place& place) {
+  if (place.line <= 0) return;
+  page.unwrapped(fmt::format("{}:{}", place.file, place.line));
+  if (!place.text.empty()) page.unwrapped("| " + place.text.substr(0, kPageWidth));
 }
 
 void add_finding(Page& page, const Finding& finding, const verify::Result& result) {
-  page.row("", (finding.severity == Finding::Severity::note ? "note: " : "") + finding.message);
-  if (finding.place.line > 0) {
-    page.unwrapped(fmt::format("{}:{}", finding.place.file, finding.place.line));
-    if (!finding.place.text.empty())
-      page.unwrapped("| " + finding.place.text.substr(0, kPageWidth));
+  const bool is_note = finding.severity == Finding::Severity::note;
+  page.row("", (is_note ? "note: " : "") + finding.message);
+  add_place(page, finding.place);
+  if (finding.other) {
+    page.row("", other_party(finding));
+    add_place(page, finding.other->place);
   }
+  if (is_note) return;
   const std::vector<std::string_view> lines = lines_of(finding.detail);
   for (std::size_t i = 0; i < std::min(lines.size(), kDetailLinesShown); ++i)
     page.row("", lines[i]);
   page.row("", context_of(finding, result), Ink::faint);
+  if (!finding.advice.empty()) page.row("", "To mend it: " + finding.advice);
+  if (finding.saved) page.unwrapped(replay_command(finding));
 }
 
 void add_gate(Page& page, const verify::GateResult& gate, const verify::Result& result) {
-  const bool explained = gate.findings.empty() || gate.findings.front().message != gate.summary;
+  const bool explained = gate.findings.front().message != gate.summary;
   page.row(gate.name, name_of(gate.status) + (explained ? ": " + gate.summary : ""),
            ink_for(gate.status));
-  const std::size_t shown = std::min(gate.findings.size(), kFindingsShown);
-  for (std::size_t i = 0; i < shown; ++i) {
-    add_finding(page, gate.findings[i], result);
+  const auto roots =
+      static_cast<std::size_t>(std::ranges::count(gate.findings, "", &Finding::caused_by));
+  std::size_t shown = 0;
+  for (const Finding& finding : gate.findings) {
+    if (!finding.caused_by.empty() || shown == kFindingsShown) continue;
+    add_finding(page, finding, result);
     page.blank();
+    ++shown;
   }
-  if (shown < gate.findings.size()) {
-    page.row("", fmt::format("and {} more, which --json lists", gate.findings.size() - shown));
+  if (shown == 0) {
+    page.row("", gate.findings.front().message, Ink::faint);
+    page.blank();
+  } else if (shown < roots) {
+    page.row("", fmt::format("and {} more, which --json lists", roots - shown));
+  }
+}
+
+// Those with findings come first, the gravest at the top. The others share a few lines.
+void add_gates(Page& page, const verify::Result& result) {
+  std::vector<const verify::GateResult*> with_findings;
+  std::map<Status, std::vector<std::string>> quiet;
+  for (const verify::GateResult& gate : result.gates) {
+    if (gate.findings.empty()) {
+      quiet[gate.status].push_back(gate.name);
+    } else {
+      with_findings.push_back(&gate);
+    }
+  }
+  std::ranges::stable_sort(with_findings, {}, [](const verify::GateResult* gate) {
+    const Finding& first = gate->findings.front();
+    return std::tuple(first.severity, !first.own_terms, !first.caused_by.empty());
+  });
+  for (const verify::GateResult* gate : with_findings) add_gate(page, *gate, result);
+  for (const auto& [status, names] : quiet) {
+    page.row(name_of(status), fmt::to_string(fmt::join(names, ", ")), ink_for(status));
+  }
+}
+
+void add_remarks(Page& page, const verify::Result& result) {
+  int skipped = 0;
+  int omitted = 0;
+  for (const verify::GateResult& gate : result.gates) omitted += gate.counts.omitted;
+  for (const verify::CaseRecord& record : result.cases)
+    skipped += record.outcome == "skipped" ? 1 : 0;
+  page.row("cases",
+           fmt::format(
+               "{} run, {} skipped as the problem does not allow them, {} left out for their cost",
+               std::ssize(result.cases) - skipped, skipped, omitted));
+  if (result.pytorch_share) {
+    page.row("PyTorch",
+             fmt::format("its own operators do about {:.0f}% of the reference's arithmetic",
+                         100 * *result.pytorch_share));
+  }
+  if (const auto& contract = result.contract) {
+    page.row("contract", contract->identifier.empty()
+                             ? contract->file
+                             : contract->identifier + ", in " + contract->file);
+    if (result.verdict() == Verdict::broken) page.row("", contract->signature);
   }
 }
 
@@ -112,13 +160,15 @@ std::string usual_check_text(const verify::Result& result) {
     return fmt::format("fails at draw {}, with {} (tolerance {:g})", check.draws, check.reason,
                        check.tolerance);
   }
-  // At other sizes than it ran at, it might have failed too.
+  // It ran at the reduced sizes, and at the declared ones might have failed too.
   const auto missed = [&](const verify::GateResult& gate) {
-    return gate.status == Status::fail && gate.findings.front().sizes == result.sizes;
+    return gate.status == Status::fail && gate.findings.front().sizes != result.declared_sizes;
   };
-  const char* remark = result.verdict() != Verdict::broken         ? ""
-                       : std::ranges::any_of(result.gates, missed) ? ", and so misses this"
-                                                                   : " at the reduced sizes";
+  const char* remark =
+      result.verdict() != Verdict::broken ? ""
+      : result.sizes == result.declared_sizes || std::ranges::any_of(result.gates, missed)
+          ? ", and so misses this"
+          : " at the reduced sizes";
   return fmt::format("passes{} ({} at tolerance {:g})", remark, counted(check.draws, "draw"),
                      check.tolerance);
 }
@@ -146,9 +196,15 @@ std::string to_text(const verify::Result& result, const Style& style) {
                                                         : Ink::yellow;
   page.headline(ink, verdict, result.solution + " for " + result.problem);
   page.blank();
-  for (const verify::GateResult& gate : result.gates) add_gate(page, gate, result);
-  page.row("usual check", usual_check_text(result));
-  if (!result.cases.empty() && !result.sizes.empty()) page.row("sizes", sizes_text(result));
+  add_gates(page, result);
+  if (result.reproduced) {
+    page.row("replay", *result.reproduced ? "the saved failure is reproduced exactly"
+                                          : "the saved failure is not reproduced");
+  } else {
+    page.row("usual check", usual_check_text(result));
+    add_remarks(page, result);
+  }
+  if (result.cases.size() != 1 && !result.sizes.empty()) page.row("sizes", sizes_text(result));
   for (const std::string& note : result.notes) page.row("note", note);
   page.row("ran on",
            fmt::format("a virtual {}{}{}{}, in {:.1f} s", result.arch,

@@ -1,11 +1,15 @@
 #include "support/files.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <system_error>
+
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace kvet {
 
@@ -31,6 +35,21 @@ std::optional<std::string> environment_variable(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+std::string read_input_file(const fs::path& path, std::string_view role, std::uintmax_t limit) {
+  const auto refuse = [&](std::string_view why) {
+    return InputError(fmt::format("cannot read the {} {}: {}", role, path.string(), why));
+  };
+  try {
+    if (!fs::exists(path)) throw refuse("there is no such file");
+    if (fs::is_directory(path)) throw refuse("it is a folder, and a file is needed");
+    if (!fs::is_regular_file(path)) throw refuse("it is not a regular file");
+    if (fs::file_size(path) > limit) throw refuse("it is over " + byte_size(limit));
+    return read_file(path);
+  } catch (const std::system_error& error) {
+    throw refuse(error.code().message());
+  }
 }
 
 std::optional<fs::path> find_program(std::string_view name) {

@@ -14,6 +14,9 @@ namespace fs = std::filesystem;
 std::string read_file(const fs::path& path);
 void write_file(const fs::path& path, std::string_view content);
 
+// A file that the user named, of at most `limit` bytes. Throws InputError, which names its `role`.
+std::string read_input_file(const fs::path& path, std::string_view role, std::uintmax_t limit);
+
 // The first executable of that name on PATH.
 std::optional<fs::path> find_program(std::string_view name);
 

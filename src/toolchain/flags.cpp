@@ -162,6 +162,11 @@ bool is_idle_for_nvcc(const Option& option) {
 
 bool translate_device_option(const Option& option, CudaFlags& unit) {
   const auto& [name, value, spelling] = option;
+  if (name == "maxrregcount") {
+    unit.most_registers = leading_number(value);
+  } else if (contains(value, "maxrregcount=")) {
+    unit.most_registers = leading_number(after(value, "maxrregcount="));
+  }
   const bool is_switch = value == "true" || value == "false";
   if (name == "use_fast_math") {
     unit.fast_functions = unit.flush_subnormals = true;

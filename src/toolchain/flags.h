@@ -20,7 +20,8 @@ struct UnitFlags {
 };
 
 struct CudaFlags : UnitFlags {
-  std::string arch;  // such as "sm_90a"
+  std::string arch;        // such as "sm_90a"
+  int most_registers = 0;  // 0 leaves it to ptxas
   bool fast_functions = false;
   bool flush_subnormals = false;
   bool exact_division = true;

@@ -169,7 +169,13 @@ void build_into(Build& build, const Context& context, const Extension& extension
   if (!build.errors.empty()) return;
   build.status = Build::Status::built;
   build.library = entry.folder / kLibrary;
-  if (extension.cuda) build.ptx = entry.folder / kPtx;
+  if (!extension.cuda) return;
+  build.ptx = entry.folder / kPtx;
+  const bool is_specific = cuda_flags.arch.ends_with('a');
+  build.assembler_flags = {"-arch=" + (is_specific ? cuda_flags.arch : context.options.arch)};
+  if (cuda_flags.most_registers > 0) {
+    build.assembler_flags.push_back(fmt::format("-maxrregcount={}", cuda_flags.most_registers));
+  }
 }
 
 }  // namespace

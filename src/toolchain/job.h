@@ -55,6 +55,10 @@ void refuse_if_gap(const Job& job, const Errors& errors);
 // inline_build.cpp
 Build build_extension(const Context& context, const nlohmann::json& arguments);
 
+// resources.cpp
+Resources measure_resources(const Context& context, const Build& build);
+Resources parse_resources(std::string_view ptxas_output);
+
 // device_library.cpp
 TorchDevice build_torch_device(const Context& context);
 

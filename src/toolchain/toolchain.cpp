@@ -79,4 +79,8 @@ Build Toolchain::build_inline(const nlohmann::json& arguments) {
   return blaming_machine([&] { return build_extension(state_->context, arguments); });
 }
 
+Resources Toolchain::resources_of(const Build& build) {
+  return blaming_machine([&] { return measure_resources(state_->context, build); });
+}
+
 }  // namespace kvet::toolchain

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -47,9 +48,19 @@ struct Build {
   std::string module;    // the name that the library's PyInit function has
   std::string compiler;  // such as "clang 22.1.8"
   bool cached = false;
+  std::vector<std::string> assembler_flags;  // for ptxas: the architecture, and a register limit
   std::vector<SourceFile> sources;
   std::vector<Diagnostic> errors;  // the first few
 };
+
+// What ptxas gives one kernel.
+struct KernelResources {
+  int registers = 0;
+  int spill_bytes = 0;  // stored
+  int stack_bytes = 0;
+  int shared_bytes = 0;  // static
+};
+using Resources = std::map<std::string, KernelResources>;  // by the name in the PTX
 
 struct TorchDevice {
   fs::path hooks;   // loaded before `import torch`
@@ -85,6 +96,9 @@ class Toolchain {
 
   // `arguments` are those of torch.utils.cpp_extension.load_inline, by name, and are not trusted.
   Build build_inline(const nlohmann::json& arguments);
+
+  // Assembles a build's PTX with full optimisation. Empty if ptxas fails.
+  Resources resources_of(const Build& build);
 
  private:
   struct State;

@@ -1,5 +1,9 @@
-kvet_component(verify
-  SOURCES attribution.cpp candidate.cpp cases.cpp faults.cpp launcher.cpp reference.cpp replies.cpp
-          result.cpp session.cpp source_map.cpp tolerance.cpp usual_check.cpp verify.cpp
-          gates/gate.cpp gates/memory.cpp gates/values.cpp
-  LINKS kvet_numeric kvet_problem kvet_toolchain kvet_worker)
+# As headers alone, so that the wheel needs nothing more.
+find_path(KVET_TOML_INCLUDE toml++/toml.h REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp gates/*.cpp)
+kvet_component(verify SOURCES ${sources}
+  LINKS kvet_cudart kvet_numeric kvet_problem kvet_ptx kvet_toolchain kvet_worker)
+target_include_directories(kvet_verify SYSTEM PRIVATE ${KVET_TOML_INCLUDE})
+# It mostly waits for the workers; the loops over tensors are in numeric/.
+target_compile_options(kvet_verify PRIVATE -O0)

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "problem/fixed_sizes.h"
+#include "support/text.h"
+#include "verify/kinds.h"
 
 namespace kvet::verify {
 namespace {
@@ -22,7 +24,10 @@ constexpr double kMostWorkOfOneDimension = 4;
 constexpr double kMostStoredElements = 24e6;
 constexpr double kMostComputedElements = 32e6;
 
-bool concerns_values(const Finding& finding) { return finding.kind.starts_with("wrong-"); }
+bool can_show_in_probe(const Finding& finding) {
+  return !concerns_outputs(finding) && !is_race(finding) && !is_unwritten(finding) &&
+         !is_barrier_fault(finding);
+}
 
 bool affordable(const problem::Cost& cost, const problem::Cost& already_run, double work) {
   return cost.work() <= 2 * already_run.work() ||
@@ -36,10 +41,39 @@ bool affordable(const problem::Cost& cost, const problem::Cost& already_run, dou
 // find at the shrunk ones.
 bool Attribution::is_effect_of_shrinking(const Finding& finding, const Sizes& sizes) {
   const Sizes& declared = session_.shrinker().declared();
-  if (sizes == declared || !finding.is_failure() || concerns_values(finding)) return false;
-  const Assessment& at_declared = session_.probe(declared);
+  if (sizes == declared || !finding.is_failure() || !can_show_in_probe(finding)) return false;
+  const Assessment& at_declared = examiner_.probe(declared);
   return at_declared.ran && at_declared.exhaustive && !at_declared.shows(finding) &&
-         session_.probe(sizes).shows(finding);
+         examiner_.probe(sizes).shows(finding);
+}
+
+// How a block's threads meet in shared memory and at barriers follows from the block's shape.
+bool Attribution::holds_for_any_grid(const Finding& finding, const Assessment& assessment) {
+  const bool is_within_block =
+      finding.other && finding.block && finding.other->block == finding.block &&
+      (contains(finding.tensor, "shared") || finding.kind == "divergent-barrier");
+  if (!is_within_block) return false;
+  const auto shapes_in = [&](const Assessment& run) {
+    std::set<std::pair<Index3, std::int64_t>> shapes;
+    for (const KernelLaunch& launch : run.launches) {
+      if (launch.kernel == finding.kernel) shapes.emplace(launch.block, launch.shared_bytes);
+    }
+    return shapes;
+  };
+  return shapes_in(assessment) == shapes_in(examiner_.probe(session_.shrinker().declared()));
+}
+
+std::optional<Sizes> Attribution::with_declared(const DimensionSet& pinned, double most_work) {
+  Sizes sizes = session_.shrinker().shrink({.work = work_, .pinned = pinned});
+  const double limit = std::max(most_work, kMostWorkOfOneDimension * work_);
+  return session_.shrinker().cost(sizes).work() <= limit ? std::optional(std::move(sizes))
+                                                         : std::nullopt;
+}
+
+std::vector<Sizes> Attribution::alternatives_to(const Sizes& sizes) {
+  const auto& numbers = session_.candidate().mentioned_numbers();
+  return alternatives_to(
+      sizes, {}, problem::suspected_fixed_sizes(session_.shrinker().declared(), sizes, numbers));
 }
 
 std::vector<Finding> Attribution::weigh(const Assessment& assessment, const Sizes& sizes) {
@@ -56,7 +90,7 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
   const Sizes& declared = session_.shrinker().declared();
   Evidence evidence;
   for (const Case& inputs : cases) {
-    const Assessment& assessment = session_.assess(sizes, inputs);
+    const Assessment& assessment = examiner_.assess(sizes, inputs);
     evidence.findings = weigh(assessment, sizes);
     const auto failures = std::ranges::count_if(evidence.findings, &Finding::is_failure);
     evidence.passed = assessment.ran && failures == 0 && !assessment.has_gap();
@@ -66,8 +100,8 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
         (failures == 0 && assessment.has("too-sensitive"));
     evidence.confirmed = std::ranges::any_of(evidence.findings, [&](const Finding& finding) {
       return finding.is_failure() &&
-             (sizes == declared ||
-              (!concerns_values(finding) && session_.probe(declared).shows(finding)));
+             (sizes == declared || holds_for_any_grid(finding, assessment) ||
+              (can_show_in_probe(finding) && examiner_.probe(declared).shows(finding)));
     });
     break;
   }
@@ -78,12 +112,9 @@ std::vector<Sizes> Attribution::alternatives_to(const Sizes& sizes, const Dimens
                                                 const Suspects& suspects) {
   problem::Shrinker& shrinker = session_.shrinker();
   std::vector<Sizes> alternatives;
-  const auto shrink = [&](double work, ShrinkOrder order, DimensionSet held) {
+  const auto offer = [&](ShrinkOrder order, DimensionSet held) {
     held.insert(pinned.begin(), pinned.end());
-    return shrinker.shrink({work, order, std::move(held)});
-  };
-  const auto offer = [&](ShrinkOrder order, const DimensionSet& held) {
-    const Sizes other = shrink(kAimedWork * work_, order, held);
+    const Sizes other = shrinker.shrink({kAimedWork * work_, order, std::move(held)});
     if (!affordable(shrinker.cost(other), shrinker.cost(sizes), work_)) return false;
     alternatives.push_back(other);
     return true;
@@ -101,9 +132,9 @@ std::vector<Sizes> Attribution::alternatives_to(const Sizes& sizes, const Dimens
       return other[*group.begin()] == shrinker.declared()[*group.begin()];
     };
     if (std::ranges::any_of(alternatives, restores)) continue;
-    const Sizes other = shrink(work_, ShrinkOrder::keep_tiles, group);
-    if (shrinker.cost(other).work() <= kMostWorkOfOneDimension * work_)
-      alternatives.push_back(other);
+    DimensionSet held = pinned;
+    held.insert(group.begin(), group.end());
+    if (const auto other = with_declared(held)) alternatives.push_back(*other);
   }
   return alternatives;
 }

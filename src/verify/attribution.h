@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/session.h"
+#include "verify/examiner.h"
 
 namespace kvet::verify {
 
@@ -20,7 +20,8 @@ class Attribution {
   };
 
   // `work` is what one case normally costs.
-  Attribution(Session& session, double work) : session_(session), work_(work) {}
+  Attribution(Examiner& examiner, double work)
+      : examiner_(examiner), session_(examiner.session()), work_(work) {}
 
   // Runs `cases` at `sizes` until one fails, and then at sizes nearer to the declared ones. Give
   // `pinned` only for a solution that has passed with those dimensions shrunk like the rest.
@@ -29,6 +30,12 @@ class Attribution {
 
   // A run's findings, with those that only shrinking causes turned into notes.
   std::vector<Finding> weigh(const Assessment& assessment, const problem::Sizes& sizes);
+
+  // Sizes nearer to the declared ones that are still affordable.
+  std::vector<problem::Sizes> alternatives_to(const problem::Sizes& sizes);
+  // With these dimensions as declared, if the others can make room.
+  std::optional<problem::Sizes> with_declared(const problem::DimensionSet& pinned,
+                                              double most_work = 0);
 
  private:
   struct Evidence {
@@ -40,6 +47,7 @@ class Attribution {
   using Suspects = std::vector<problem::DimensionSet>;
 
   Evidence gather(const problem::Sizes& sizes, const std::vector<Case>& cases);
+  bool holds_for_any_grid(const Finding& finding, const Assessment& assessment);
   bool is_effect_of_shrinking(const Finding& finding, const problem::Sizes& sizes);
   std::vector<problem::Sizes> alternatives_to(const problem::Sizes& sizes,
                                               const problem::DimensionSet& pinned,
@@ -48,6 +56,7 @@ class Attribution {
                               const std::vector<Case>& cases);
   Finding undecided(const Evidence& evidence, const Suspects& untested) const;
 
+  Examiner& examiner_;
   Session& session_;
   double work_;
 };

@@ -17,7 +17,7 @@ using worker::Message;
 
 // The clock stops during a build, so their number needs a limit of its own.
 constexpr int kBuildLimit = 1000;
-constexpr int kNanByte = 0xFF;
+constexpr int kThreadDelay = 30;  // milliseconds
 
 Finding finding_for(const Build& build, const SourceMap& source_map) {
   const bool unsupported = build.status == Build::Status::unsupported;
@@ -37,6 +37,21 @@ Finding finding_for(const Build& build, const SourceMap& source_map) {
     }
   }
   return finding;
+}
+
+std::vector<std::string> layouts_of(const Case& inputs) {
+  std::vector<std::string> layouts(inputs.variations.size());
+  std::ranges::transform(inputs.variations, layouts.begin(), &Variation::layout);
+  return layouts;
+}
+
+// Calls of one form differ only in the values of their inputs.
+std::string form_of(const Draw& drawn) {
+  std::vector<std::string> layouts = layouts_of(drawn.inputs);
+  if (std::ranges::all_of(layouts, &std::string::empty)) layouts.clear();
+  const Setup& setup = drawn.setup;
+  return fmt::format("{} {} {} {} {}", setup.sizes, setup.seed, setup.dtype, setup.redrawn.size(),
+                     layouts);
 }
 
 Finding no_entry(const std::vector<std::string>& defined) {
@@ -59,35 +74,78 @@ std::vector<Finding> Candidate::load() {
   return run_faults(located(std::move(execution)));
 }
 
-Execution Candidate::run(const problem::Sizes& sizes, const Case& inputs,
-                         std::string serialised_inputs, Schedule schedule) {
-  Execution execution;
-  const auto construct = [&] {
-    if (model_sizes_ == sizes) return true;
-    model_sizes_.reset();
-    return ask({{{"request", "construct"}, {"sizes", sizes}, {"seed", launcher_.options().seed}}},
-               "constructing the model", execution, [&](Message& reply) {
-                 reply.body.at("parameter_sums").get_to(parameter_sums_);
-                 model_sizes_ = sizes;
-               });
+bool Candidate::ensure_model(const Setup& setup, Execution& execution) {
+  if (model_ == setup) return true;
+  model_.reset();
+  const auto accept = [&](Message& reply) {
+    reply.body.at("parameter_sums").get_to(parameter_sums_);
   };
-  if (!ensure_loaded(execution)) return located(std::move(execution));
-  history_.emplace(sizes, false);
-  if (configure(false, inputs.poisoned, schedule, execution) && construct()) {
-    Message request{{{"request", "run"}, {"seed", inputs.seed}}};
-    request.blobs.push_back(std::move(serialised_inputs));
-    ask(request, "running the model", execution,
-        [&](Message& reply) { execution.outputs = take_outputs(reply); });
+  const std::string stage = "constructing the model";
+  if (ask({{{"request", "construct"},
+            {"sizes", setup.sizes},
+            {"seed", setup.seed},
+            {"dtype", setup.dtype}}},
+          stage, execution, accept) &&
+      (setup.redrawn.empty() ||
+       ask({{{"request", "redraw"}, {"keys", setup.redrawn}}}, stage, execution))) {
+    model_ = setup;
   }
+  return model_.has_value();
+}
+
+HeldTensors Candidate::tensors(const Setup& setup) {
+  Execution execution;
+  HeldTensors held;
+  if (ensure_loaded(execution) && configure(false, {}, execution) &&
+      ensure_model(setup, execution)) {
+    forms_.insert(form_of({.setup = setup}));
+    ask({{{"request", "describe_tensors"}}}, "idle", execution,
+        [&](Message& reply) { held = tensors_in(reply); });
+  }
+  return held;
+}
+
+Execution Candidate::run(const Draw& drawn, const Conditions& conditions) {
+  Execution execution;
+  if (!ensure_loaded(execution)) return located(std::move(execution));
+  forms_.insert(form_of(drawn));
+  ++calls_;
+  // What a constructor leaves unwritten is no part of this case.
+  if (model_ != drawn.setup &&
+      !(configure(false, {.instruction_budget = conditions.instruction_budget}, execution) &&
+        ensure_model(drawn.setup, execution))) {
+    return located(std::move(execution));
+  }
+  execution.launches.clear();
+  Message request{{{"request", "run"},
+                   {"seed", drawn.inputs.seed},
+                   {"layouts", layouts_of(drawn.inputs)},
+                   {"backward", conditions.backward},
+                   {"same_buffers", conditions.same_buffers},
+                   {"keep_result", conditions.keep_result},
+                   {"watch_state", conditions.watch_state},
+                   {"linger", conditions.linger},
+                   {"count_operators", conditions.count_operators}}};
+  request.blobs.push_back(drawn.serialised);
+  const auto accept = [&](Message& reply) {
+    execution.outputs = take_outputs(reply);
+    execution.effects = side_effects_in(reply);
+    execution.addresses = reply.body.value("addresses", execution.addresses);
+    execution.overwrote_result = reply.body.value("overwrote_result", false);
+    execution.late_work = reply.body.value("late_work", std::uint64_t{0});
+    execution.operator_work = reply.body.value("operator_work", 0.0);
+  };
+  if (configure(false, conditions, execution)) ask(request, "running the model", execution, accept);
   return located(std::move(execution));
 }
 
-Execution Candidate::probe(const problem::Sizes& sizes) {
+Execution Candidate::probe(const problem::Sizes& sizes, bool with_reach) {
   Execution execution;
-  model_sizes_.reset();
+  model_.reset();
   if (!ensure_loaded(execution)) return located(std::move(execution));
-  history_.emplace(sizes, true);
-  if (configure(true, false, {.warp_order = launcher_.options().seed}, execution)) {
+  forms_.insert(fmt::format("a probe at {}", sizes));
+  ++calls_;
+  if (configure(true, {.warp_order = launcher_.options().seed, .reach = with_reach}, execution)) {
     ask({{{"request", "probe"}, {"sizes", sizes}, {"seed", launcher_.options().seed}}},
         "running the model", execution,
         [&](Message& reply) { execution.outputs = take_outputs(reply); });
@@ -96,18 +154,28 @@ Execution Candidate::probe(const problem::Sizes& sizes) {
 }
 
 void Candidate::restart() {
-  worker_.reset();
-  loaded_ = false;
-  model_sizes_.reset();
+  Execution ended;
+  if (worker_ && loaded_ && calls_ > 0) ask({{{"request", "end"}}}, "ending", ended);
+  model_.reset();
 }
 
-bool Candidate::configure(bool probe, bool poisoned, Schedule schedule, Execution& execution) {
+bool Candidate::configure(bool probe, const Conditions& conditions, Execution& execution) {
   const Options& options = launcher_.options();
   const nlohmann::json settings = {{"arch", options.arch},
-                                   {"seed", schedule.warp_order},
-                                   {"fill", poisoned ? kNanByte : 0},
+                                   {"seed", conditions.warp_order},
+                                   {"order", conditions.block_order},
+                                   {"threads", conditions.one_thread ? 1 : 0},
+                                   {"fill", conditions.fill},
+                                   {"filled", conditions.filled},
+                                   {"races", conditions.races},
+                                   {"barriers", conditions.barriers},
+                                   {"trace_unwritten", conditions.trace_unwritten},
+                                   {"reach", conditions.reach},
+                                   {"scribble", conditions.scribble},
+                                   {"keep_subnormals", conditions.keep_subnormals},
+                                   {"thread_delay_ms", conditions.linger ? kThreadDelay : 0},
                                    {"memory_limit", options.memory_limit},
-                                   {"instruction_budget", schedule.instruction_budget},
+                                   {"instruction_budget", conditions.instruction_budget},
                                    {"probe", probe}};
   return ask({{{"request", "configure"}, {"settings", settings}}}, "idle", execution);
 }
@@ -115,7 +183,8 @@ bool Candidate::configure(bool probe, bool poisoned, Schedule schedule, Executio
 bool Candidate::ensure_loaded(Execution& execution) {
   if (loaded_) return true;
   if (!worker_) worker_ = launcher_.start_candidate();
-  history_.clear();
+  forms_.clear();
+  calls_ = builds_ = 0;
   const Message request{{{"request", "load"},
                          {"problem", launcher_.problem().path()},
                          {"settings", launcher_.options().settings},
@@ -125,8 +194,7 @@ bool Candidate::ensure_loaded(Execution& execution) {
     reply.body.at("entry").get_to(class_name_);
     if (class_name_.empty()) execution.fault = no_entry(reply.body.at("defines"));
   };
-  loaded_ =
-      configure(false, false, {}, execution) && ask(request, "loading its file", execution, accept);
+  loaded_ = configure(false, {}, execution) && ask(request, "loading its file", execution, accept);
   return loaded_;
 }
 
@@ -134,7 +202,10 @@ bool Candidate::ask(const Message& request, const std::string& stage, Execution&
                     const Accept& accept) {
   const auto lose_worker = [&](const worker::WorkerLost& lost) {
     execution.fault = finding_for(lost, stage, launcher_.solution().path());
-    restart();
+    if (lost.cause == worker::WorkerLost::Cause::protocol || !worker_->is_running())
+      worker_.reset();
+    loaded_ = false;
+    model_.reset();
   };
   const auto malformed = [&](const std::exception& error) {
     lose_worker({worker::WorkerLost::Cause::protocol, "broke kvet's protocol", error.what()});
@@ -170,7 +241,10 @@ std::optional<Message> Candidate::build_on_request(const Message& question) {
   if (++builds_ > kBuildLimit) throw worker::ProtocolError("it asked for over 1000 builds");
   if (!failed_build_) {
     const Build build = launcher_.toolchain().build_inline(*arguments);
-    source_map_.add(build.sources);
+    if (std::ranges::count(extensions_, arguments->dump(), &Extension::arguments) == 0) {
+      source_map_.add(build.sources);
+      extensions_.push_back({arguments->dump(), build});
+    }
     if (!build.compiler.empty()) compilers_.insert(build.compiler);
     if (build.status == Build::Status::built) {
       return Message{{{"library", build.library}, {"module", build.module}}};
@@ -184,9 +258,11 @@ Execution Candidate::located(Execution execution) const {
   for (DeviceFinding& event : execution.device_findings) {
     Finding& finding = event.finding;
     finding.place = source_map_.locate(finding.place, finding.kernel);
+    if (auto& other = finding.other) other->place = source_map_.locate(other->place, other->kernel);
+    event.ambiguous = event.ambiguous && source_map_.may_return_before(finding.place);
     for (const Output& output : execution.outputs) {
-      const bool named =
-          finding.tensor.starts_with("input") || finding.tensor.starts_with("output");
+      const bool named = finding.tensor.starts_with("input") ||
+                         finding.tensor.starts_with("output") || finding.tensor.empty();
       const std::size_t at = finding.message.find(finding.tensor);
       if (event.address == 0 || output.address != event.address || named) continue;
       if (at != std::string::npos) finding.message.insert(at, output.name + ", ");
@@ -194,9 +270,18 @@ Execution Candidate::located(Execution execution) const {
     }
   }
   std::erase_if(execution.writers, [&](const Writer& writer) {
-    return std::ranges::find(execution.outputs, writer.address, &Output::address) ==
-           execution.outputs.end();
+    const auto is_changed = [&](const auto& entry) {
+      const SideEffects& effects = execution.effects;
+      const auto state = effects.state_changes.find(entry.first);
+      return entry.second == writer.address &&
+             (std::ranges::count(effects.changed_inputs, entry.first) > 0 ||
+              (state != effects.state_changes.end() && state->second));
+    };
+    return std::ranges::count(execution.outputs, writer.address, &Output::address) == 0 &&
+           std::ranges::none_of(execution.addresses, is_changed);
   });
+  for (Reach& reach : execution.reaches)
+    reach.place = source_map_.locate(reach.place, reach.kernel);
   for (Writer& writer : execution.writers) {
     writer.place = source_map_.locate(writer.place, writer.kernel);
   }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <set>
 
-#include "problem/sizes.h"
+#include "verify/draw.h"
 #include "verify/launcher.h"
 #include "verify/source_map.h"
 #include "verify/trial.h"
@@ -17,9 +17,9 @@ namespace kvet::verify {
 // The judge's side of the candidate worker. A worker that is lost is replaced when next needed.
 class Candidate {
  public:
-  struct Schedule {
-    std::uint64_t instruction_budget = 0;
-    std::uint64_t warp_order = 0;  // a seed
+  struct Extension {
+    std::string arguments;  // of load_inline, as JSON
+    toolchain::Build build;
   };
 
   explicit Candidate(Launcher& launcher);
@@ -28,19 +28,23 @@ class Candidate {
   // Runs the solution's file, which builds its extensions. Returns why it cannot be used, if so.
   std::vector<Finding> load();
 
-  // Constructs the model first, unless it stands at these sizes.
-  Execution run(const problem::Sizes& sizes, const Case& inputs, std::string serialised_inputs,
-                Schedule schedule);
+  // These two construct the model first, unless it stands.
+  Execution run(const Draw& drawn, const Conditions& conditions);
+  HeldTensors tensors(const Setup& setup);
 
   // Checks addressing and launch limits alone, which costs the same at any size.
-  Execution probe(const problem::Sizes& sizes);
+  Execution probe(const problem::Sizes& sizes, bool with_reach);
 
-  void discard_model() { model_sizes_.reset(); }
+  void discard_model() { model_.reset(); }
   // The next request goes to a new process.
   void restart();
-  // Whether the last request went to a process that had run other sizes, or the same as a probe.
-  bool has_changed_sizes() const { return history_.size() > 1; }
+  // Of the process that took the last request: its calls of the model, and whether they differed in
+  // more than the values of their inputs.
+  int calls() const { return loaded_ ? calls_ : 0; }
+  bool has_changed_form() const { return forms_.size() > 1; }
 
+  const std::vector<Extension>& builds() const { return extensions_; }
+  const SourceMap& source_map() const { return source_map_; }
   const std::string& class_name() const { return class_name_; }
   const std::set<std::int64_t>& mentioned_numbers() const { return numbers_; }
   const std::vector<double>& parameter_sums() const { return parameter_sums_; }
@@ -52,7 +56,8 @@ class Candidate {
   // Returns whether all went well; otherwise `execution` has the fault.
   bool ask(const worker::Message& request, const std::string& stage, Execution& execution,
            const Accept& accept = {});
-  bool configure(bool probe, bool poisoned, Schedule schedule, Execution& execution);
+  bool configure(bool probe, const Conditions& conditions, Execution& execution);
+  bool ensure_model(const Setup& setup, Execution& execution);
   bool ensure_loaded(Execution& execution);
   std::optional<worker::Message> build_on_request(const worker::Message& question);
   Execution located(Execution execution) const;
@@ -61,8 +66,10 @@ class Candidate {
   std::unique_ptr<worker::Worker> worker_;
   SourceMap source_map_;
   bool loaded_ = false;
-  std::optional<problem::Sizes> model_sizes_;
-  std::set<std::pair<problem::Sizes, bool>> history_;  // with whether it was a probe
+  std::optional<Setup> model_;
+  int calls_ = 0;
+  std::set<std::string> forms_;
+  std::vector<Extension> extensions_;
   std::string class_name_;
   std::optional<Finding> failed_build_;
   std::set<std::int64_t> numbers_;

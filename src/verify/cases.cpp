@@ -9,13 +9,16 @@ CasePlan CasePlan::from_seeds(const std::vector<std::uint32_t>& seeds, std::size
   for (int draw = 1; draw <= kUsualDraws; ++draw) {
     plan.usual.push_back({.name = "inputs as drawn, draw " + std::to_string(draw),
                           .seed = seeds.at(next++),
-                          .poisoned = false,
-                          .usual = true});
+                          .usual = true,
+                          .poisoned = false});
   }
   plan.drawn = {.name = "inputs as drawn, fresh memory full of NaNs", .seed = seeds.at(next++)};
 
   const auto vary = [&](const char* name, std::vector<Variation> variations) {
-    plan.varied.push_back({name, seeds.at(next++), std::move(variations), /*varied=*/true});
+    plan.varied.push_back({.name = name,
+                           .seed = seeds.at(next++),
+                           .variations = std::move(variations),
+                           .varied = true});
   };
   vary("inputs of both signs, times 10", {{"mixed", 10}});
   vary("inputs of both signs, times 0.01", {{"mixed", 0.01}});

@@ -1,26 +1,85 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "problem/sizes.h"
+
 namespace kvet::verify {
 
+// What is done to one drawn input. Masks, classes and indices change only in layout.
 struct Variation {
-  std::string sign = "drawn";  // or "mixed" or "negative"
+  std::string sign = "drawn";  // or "mixed", "negative" or "positive"
   double scale = 1;
+  // Applied after those. Symmetry and zeros that give a matrix its structure are kept.
+  //   constant               every element is `value`
+  //   ascending, descending  sorted along the axis `value`
+  //   cancelling             1, 1e-7, -1, 1e-7, repeated
+  //   offset                 shifted by `value` standard deviations over the square root of epsilon
+  //   subnormal              scaled so that the largest is `value` times the smallest normal number
+  //   nan, +inf, -inf, spike a few elements are that, or `value`
+  //   range                  stretched over the contract's range
+  std::string pattern;
+  double value = 0;
+  std::string layout;  // "transposed", "sliced", "broadcast" or "offset"
 };
 
-// One call of a model, on inputs from the problem's get_inputs.
+// How a case is run and judged. gates/procedures.h has a function for each.
+enum class Procedure {
+  load,
+  compare,
+  probe,
+  watch,
+  fill_patterns,
+  schedules,
+  non_finite,
+  subnormal,
+  gradients,
+  scribble,
+  reach,
+  resources
+};
+
+// With its sizes, this is all that is needed to run a case again. It is part of a saved case.
 struct Case {
   std::string name;
   std::uint32_t seed = 0;
   std::vector<Variation> variations = {{}};  // for the inputs in turn; none may be missing
-  bool varied = false;
-  // Fresh device memory holds NaNs, so that a result that depends on it shows. The usual check
-  // gets zeros, the kindest that a real GPU can be.
-  bool poisoned = true;
+  Procedure procedure = Procedure::compare;
+
+  // Whatever goes wrong is this gate's finding. If empty, each finding goes to the gate of its
+  // kind.
+  std::string gate;
+  bool own_terms = true;
+  bool varied = false;  // skipped if the reference fails on it
   bool usual = false;
+  // Fresh device memory holds NaNs, so that a result that depends on it shows. The usual check
+  // gets zeros and warps in ascending order, the kindest that a real GPU can be.
+  bool poisoned = true;
+  bool watched = false;   // for races and barriers
+  bool reversed = false;  // blocks and warps run in the opposite order
+
+  std::string dtype;              // of the model and its float inputs, if not the problem's
+  std::uint32_t weight_seed = 0;  // added to that of the constructors
+  std::string redraw;             // of constant parameters: "each" or "alike"; see redraw.h
+
+  int earlier_calls = 0;      // of the same model, on another draw
+  bool same_inputs = false;   // those calls get this draw
+  bool same_buffers = false;  // its values go into their tensors
+  bool lingers = false;       // threads start late, and the caller waits for stragglers
+
+  double relative_slack = 0;           // added to the tolerance
+  std::vector<double> absolute_slack;  // for each output
+  problem::Sizes control;              // at which no index can overflow
+  std::vector<std::size_t> held;       // the dimensions that make this case what it is
+};
+
+struct Origin {
+  problem::Sizes sizes;
+  Case inputs;
 };
 
 struct CasePlan {

@@ -22,11 +22,27 @@ Launcher::Launcher(const Installation& installation, const Options& options)
       problem_(problem::SourceFile::read(options.problem, "problem")),
       solution_(problem::SourceFile::read(options.solution, "solution")),
       sandbox_(require_sandbox(options.sandbox)),
-      toolchain_(installation,
-                 {.arch = options.arch,
-                  .compiler = options.compiler,
-                  .confine = [this](Command command) { return confine(std::move(command), true); },
-                  .progress = options.progress}) {}
+      toolchain_(installation, toolchain_options(options.compiler)) {
+  if (!options.problem_name.empty()) problem_.rename(options.problem_name);
+  if (!options.solution_name.empty()) solution_.rename(options.solution_name);
+}
+
+const toolchain::Resources& Launcher::resources_of(const toolchain::Build& build) {
+  const auto [entry, is_new] = resources_.try_emplace(build.ptx);
+  if (is_new) entry->second = toolchain_.resources_of(build);
+  return entry->second;
+}
+
+toolchain::Toolchain Launcher::nvcc_toolchain() const {
+  return {installation_, toolchain_options(toolchain::CompilerChoice::nvcc)};
+}
+
+toolchain::Options Launcher::toolchain_options(toolchain::CompilerChoice compiler) const {
+  return {.arch = options_.arch,
+          .compiler = compiler,
+          .confine = [this](Command command) { return confine(std::move(command), true); },
+          .progress = options_.progress};
+}
 
 Command Launcher::confine(Command command, bool sees_solution) const {
   std::vector<fs::path> readable = toolchain_.readable_paths();

@@ -23,11 +23,14 @@ class Launcher {
   const problem::SourceFile& problem() const { return problem_; }
   const problem::SourceFile& solution() const { return solution_; }
   toolchain::Toolchain& toolchain() { return toolchain_; }
+  const toolchain::Resources& resources_of(const toolchain::Build& build);
+  toolchain::Toolchain nvcc_toolchain() const;
 
   std::unique_ptr<worker::Worker> start_reference();
   std::unique_ptr<worker::Worker> start_candidate();
 
  private:
+  toolchain::Options toolchain_options(toolchain::CompilerChoice compiler) const;
   Command confine(Command command, bool sees_solution) const;
   std::unique_ptr<worker::Worker> start(const std::vector<std::string>& arguments,
                                         bool sees_solution);
@@ -38,6 +41,7 @@ class Launcher {
   problem::SourceFile solution_;
   worker::Sandbox sandbox_;
   toolchain::Toolchain toolchain_;
+  std::map<fs::path, toolchain::Resources> resources_;  // by PTX file
 };
 
 }  // namespace kvet::verify

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -8,23 +9,37 @@
 
 #include "support/process.h"
 #include "toolchain/toolchain.h"
+#include "verify/contract.h"
 
 namespace kvet::verify {
 
 struct Options {
   fs::path problem;
   fs::path solution;
+  std::string problem_name;  // for reports, if not the path
+  std::string solution_name;
+  Contract contract;
   std::string arch = "sm_90";
   toolchain::CompilerChoice compiler = toolchain::CompilerChoice::automatic;
-  std::vector<std::string> gates;               // empty is all
+  std::vector<std::string> gates;               // empty leaves it to the contract
   std::map<std::string, std::string> settings;  // a constant's name, and a Python literal
   bool full_size = false;
   std::uint32_t seed = 42;  // KernelBench's
+  fs::path case_folder;     // for failing cases; empty saves none
   bool sandbox = true;
   Seconds time_limit{60};                               // for one call into a worker
   std::uint64_t memory_limit = std::uint64_t{8} << 30;  // for each worker
   // Told what is under way. Called from several threads.
   std::function<void(const std::string&)> progress = [](const std::string&) {};
 };
+
+inline const char* name_of(toolchain::CompilerChoice choice) {
+  return std::array{"auto", "clang", "nvcc"}[static_cast<int>(choice)];
+}
+
+inline toolchain::CompilerChoice compiler_named(std::string_view name) {
+  using enum toolchain::CompilerChoice;
+  return name == name_of(clang) ? clang : name == name_of(nvcc) ? nvcc : automatic;
+}
 
 }  // namespace kvet::verify

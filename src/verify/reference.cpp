@@ -22,7 +22,9 @@ using worker::Message;
 constexpr int kOperatorLimit = 1000;
 
 Dimension decode_dimension(const json& size) {
-  Dimension dimension{.names = size.at("names"), .declared = size.at("value")};
+  Dimension dimension{.names = size.at("names"),
+                      .declared = size.at("value"),
+                      .shapes_inputs = size.at("in_inputs")};
   std::string name = dimension.names.front();
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   if (contains(name, "batch") || name == "b" || name == "bs") {
@@ -108,40 +110,70 @@ problem::Cost Reference::measure(const problem::Sizes& sizes) {
           .computed_elements = cost.at("computed_elements"),
           .multiply_adds = cost.at("multiply_adds"),
           .operators = cost.at("operators"),
+          .arithmetic = cost.at("arithmetic"),
+          .largest_tensor = cost.at("largest_tensor"),
           .longest_sum = cost.at("longest_sum"),
           .norm_lengths = cost.at("norm_lengths"),
           .complete = cost.at("complete"),
           .refusal = cost.at("refusal")};
 }
 
-std::vector<double> Reference::construct(const problem::Sizes& sizes) {
-  return ask({{{"request", "construct"}, {"sizes", sizes}, {"seed", launcher_.options().seed}}})
+std::vector<double> Reference::construct(const Setup& setup) {
+  return ask({{{"request", "construct"},
+               {"sizes", setup.sizes},
+               {"seed", setup.seed},
+               {"dtype", setup.dtype}}})
       .body.at("parameter_sums");
 }
 
-Reference::Draw Reference::draw(const Case& inputs) {
+HeldTensors Reference::tensors() { return tensors_in(ask({{{"request", "describe_tensors"}}})); }
+
+void Reference::redraw(const RedrawKeys& keys) { ask({{{"request", "redraw"}, {"keys", keys}}}); }
+
+Draw Reference::draw(const Case& inputs) {
   json variations = json::array();
   for (const Variation& variation : inputs.variations) {
-    variations.push_back({{"sign", variation.sign}, {"scale", variation.scale}});
+    variations.push_back({{"sign", variation.sign},
+                          {"scale", variation.scale},
+                          {"pattern", variation.pattern},
+                          {"value", variation.value},
+                          {"layout", variation.layout}});
   }
-  Message reply = ask({{{"request", "draw"}, {"seed", inputs.seed}, {"variations", variations}}});
-  Draw draw{.inputs = std::move(reply.blobs.at(0)),
-            .input_count = reply.body.at("input_count"),
-            .expected = {.native = take_outputs(reply)}};
-  const auto is_none = [](const Output& output) { return output.dtype == "NoneType"; };
-  if (std::ranges::all_of(draw.expected.native, is_none)) {
-    throw InputError(
-        fmt::format("{}: Model.forward returns nothing, so there is nothing to compare",
-                    launcher_.problem().name()));
+  json ranges = json::object();
+  for (const auto& [name, stated] : launcher_.options().contract.input_ranges) {
+    ranges[name] = {stated.value.min, stated.value.max};
   }
-  reply.body.at("input_dtypes").get_to(draw.expected.input_dtypes);
-  if (reply.body.at("uses_randomness").get<bool>()) {
-    draw.expected.reseeded = rerun({{{"request", "rerun_reseeded"}}}, draw.expected.native);
+  Message reply = ask({{{"request", "draw"},
+                        {"seed", inputs.seed},
+                        {"variations", variations},
+                        {"ranges", ranges}}});
+  Draw draw{.inputs = inputs,
+            .serialised = std::move(reply.blobs.at(0)),
+            .dtypes = reply.body.at("input_dtypes")};
+  for (const json& input : reply.body.at("inputs")) {
+    draw.described.push_back({input.at("name"), input.at("dimensions"),
+                              input.at("holds_magnitudes"), input.at("is_float")});
   }
   return draw;
 }
 
-void Reference::undo() { ask({{{"request", "undo"}}}); }
+Expectation Reference::run(const Case& inputs) {
+  Message reply = ask({{{"request", "run"},
+                        {"backward", inputs.procedure == Procedure::gradients},
+                        {"watch_state", watches_state(inputs)}}});
+  Expectation expected{.native = take_outputs(reply), .effects = side_effects_in(reply)};
+  const auto is_none = [](const Output& output) { return output.dtype == "NoneType"; };
+  if (inputs.procedure != Procedure::gradients && std::ranges::all_of(expected.native, is_none)) {
+    throw InputError(
+        fmt::format("{}: Model.forward returns nothing, so there is nothing to compare",
+                    launcher_.problem().name()));
+  }
+  is_stateful_ = reply.body.at("is_stateful");
+  if (reply.body.at("uses_randomness").get<bool>()) {
+    expected.reseeded = rerun({{{"request", "rerun_reseeded"}}}, expected.native);
+  }
+  return expected;
+}
 
 std::optional<Outputs> Reference::rerun_in_fp64(const Outputs& native) {
   return rerun({{{"request", "rerun_in_fp64"}}}, native);

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "problem/sizes.h"
+#include "verify/draw.h"
 #include "verify/launcher.h"
 #include "verify/trial.h"
 
@@ -27,12 +28,6 @@ class ReferenceFailed : public std::runtime_error {
 // The judge's side of the reference worker.
 class Reference {
  public:
-  struct Draw {
-    std::string inputs;  // serialised for the candidate
-    std::size_t input_count = 0;
-    Expectation expected;  // with `native` and `reseeded` alone
-  };
-
   explicit Reference(Launcher& launcher);
   ~Reference();
 
@@ -42,10 +37,15 @@ class Reference {
   problem::Cost measure(const problem::Sizes& sizes);
 
   // Returns a fingerprint of each parameter.
-  std::vector<double> construct(const problem::Sizes& sizes);
+  std::vector<double> construct(const Setup& setup);
+  HeldTensors tensors();
+  void redraw(const RedrawKeys& keys);
+
   Draw draw(const Case& inputs);
-  // Puts a model's state back as it was before the last draw, which the candidate will not see.
-  void undo();
+  // Runs the reference as it is written, on the last draw.
+  Expectation run(const Case& inputs);
+  // Whether a call's result depends on the calls before it. Known after the first run.
+  bool is_stateful() const { return is_stateful_; }
 
   // These repeat the last draw, and give nothing if the reference cannot be run so.
   std::optional<Outputs> rerun_in_fp64(const Outputs& native);
@@ -57,6 +57,7 @@ class Reference {
 
   Launcher& launcher_;
   std::unique_ptr<worker::Worker> worker_;
+  bool is_stateful_ = false;
 };
 
 }  // namespace kvet::verify

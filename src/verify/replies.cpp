@@ -36,8 +36,14 @@ DeviceFinding decode_finding(const json& event) {
                                     .count = event.value("count", std::int64_t{1})},
                         .fatal = event.value("fatal", false),
                         .empty_grid = event.value("empty_grid", false),
+                        .ambiguous = event.value("ambiguous", false),
                         .address = allocation.value("address", std::uint64_t{0}),
                         .requested_bytes = event.value("bytes", 0.0)};
+  if (const auto other = event.find("other"); other != event.end()) {
+    decoded.finding.other = {place_in(*other), other->value("kernel", ""),
+                             optional_field<Index3>(*other, "block"),
+                             optional_field<Index3>(*other, "thread"), other->value("access", "")};
+  }
   const std::string& kind = decoded.finding.kind;
   if (kind == "out-of-bounds" || kind == "misaligned" || kind == "use-after-free" ||
       kind == "invalid-address") {
@@ -70,7 +76,10 @@ Outputs take_outputs(worker::Message& reply) {
     Output output{.name = leaf.at("name"),
                   .dtype = leaf.value("dtype", ""),
                   .shape = leaf.value("shape", std::vector<std::int64_t>{}),
-                  .address = leaf.value("address", std::uint64_t{0})};
+                  .address = leaf.value("address", std::uint64_t{0}),
+                  .device = leaf.value("device", ""),
+                  .subclass = leaf.value("subclass", ""),
+                  .aliases_input = leaf.value("aliases_input", false)};
     if (const auto blob = optional_field<std::size_t>(leaf, "blob")) {
       if (*blob >= reply.blobs.size()) throw worker::ProtocolError("an output has no data");
       output.elements = {storage_named(leaf.at("storage")), std::move(reply.blobs[*blob])};
@@ -78,6 +87,20 @@ Outputs take_outputs(worker::Message& reply) {
     outputs.push_back(std::move(output));
   }
   return outputs;
+}
+
+SideEffects side_effects_in(const worker::Message& reply) {
+  return {reply.body.value("changed_inputs", std::vector<std::string>()),
+          reply.body.value("state_changes", std::map<std::string, bool>())};
+}
+
+HeldTensors tensors_in(const worker::Message& reply) {
+  HeldTensors tensors;
+  for (const json& tensor : reply.body.at("tensors")) {
+    tensors.push_back(
+        {tensor.at("name"), tensor.at("shape"), tensor.at("least"), tensor.at("most")});
+  }
+  return tensors;
 }
 
 void add_events(const worker::Message& reply, Execution& execution) {
@@ -91,7 +114,16 @@ void add_events(const worker::Message& reply, Execution& execution) {
     execution.launches.push_back({.kernel = launch.at("kernel"),
                                   .grid = launch.at("grid"),
                                   .block = launch.at("block"),
-                                  .count = launch.at("count")});
+                                  .count = launch.at("count"),
+                                  .symbol = launch.at("symbol"),
+                                  .shared_bytes = launch.at("shared_bytes"),
+                                  .has_atomics = launch.at("has_atomics")});
+  }
+  execution.library_calls += events.value("library_calls", std::uint64_t{0});
+  for (const json& reach : events.value("reaches", json::array())) {
+    execution.reaches.push_back({reach.at("kernel"), reach.at("parameter"), reach.at("label"),
+                                 reach.at("bytes"), reach.at("end"), reach.at("access_bytes"),
+                                 place_in(reach)});
   }
   for (const json& writer : events.value("writers", json::array())) {
     execution.writers.push_back({.address = writer.at("address"),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "verify/redraw.h"
 #include "verify/trial.h"
 #include "worker/protocol.h"
 
@@ -23,6 +24,9 @@ std::optional<PythonError> error_in(const worker::Message& reply);
 
 // Moves the blobs out of `reply`.
 Outputs take_outputs(worker::Message& reply);
+
+SideEffects side_effects_in(const worker::Message& reply);
+HeldTensors tensors_in(const worker::Message& reply);
 
 // Adds the reply's device events. Places are still those of the generated sources.
 void add_events(const worker::Message& reply, Execution& execution);

@@ -6,20 +6,45 @@
 
 namespace kvet::verify {
 
-bool Finding::has_same_cause(const Finding& other) const {
+bool Finding::has_same_cause(const Finding& that) const {
+  if (kernel != that.kernel) return false;
   // How far a stray access lands, and so its kind, depends on the sizes.
-  const bool same_kind = memory && other.memory ? memory->space == other.memory->space &&
-                                                      memory->access == other.memory->access
-                                                : kind == other.kind;
-  return same_kind && kernel == other.kernel && place.line == other.place.line;
+  if (memory && that.memory) {
+    return memory->space == that.memory->space && memory->access == that.memory->access &&
+           place.line == that.place.line;
+  }
+  if (kind != that.kind) return false;
+  // Either party to a race may come first, and one reliance on lockstep spans many lines.
+  if (other && that.other) {
+    const std::array lines = {that.place.line, that.other->place.line};
+    return kind == "warp-race" ||
+           std::ranges::count(lines, place.line) + std::ranges::count(lines, other->place.line) > 0;
+  }
+  // A wrong output shows only the line that stores it, whatever made it wrong.
+  const bool is_symptom = kind == "wrong-value" || kind == "wrong-gradient" || kind == "exception";
+  return place.line == that.place.line && (!is_symptom || gate == that.gate) &&
+         (kind != "wrong-gradient" || tensor == that.tensor);
 }
 
 Verdict Result::verdict() const {
-  const auto any_gate = [&](Status status) {
-    return std::ranges::find(gates, status, &GateResult::status) != gates.end();
-  };
-  if (any_gate(Status::fail)) return Verdict::broken;
-  return any_gate(Status::inconclusive) ? Verdict::inconclusive : Verdict::pass;
+  bool is_fragile = false;
+  bool has_own_gap = false;
+  bool has_gap = false;
+  for (const GateResult& gate : gates) {
+    const auto has = [&](Finding::Severity severity, bool own_terms) {
+      return std::ranges::any_of(gate.findings, [&](const Finding& finding) {
+        return finding.severity == severity && finding.own_terms == own_terms;
+      });
+    };
+    if (gate.status == Status::fail && has(Finding::Severity::failure, true))
+      return Verdict::broken;
+    is_fragile |= gate.status == Status::fail;
+    has_own_gap |= has(Finding::Severity::gap, true);
+    has_gap |= gate.status == Status::inconclusive;
+  }
+  // `fragile` says that it is right on the problem's own terms, which must then be known.
+  if (is_fragile && !has_own_gap) return Verdict::fragile;
+  return has_gap || has_own_gap ? Verdict::inconclusive : Verdict::pass;
 }
 
 const char* name_of(Verdict verdict) {

@@ -2,12 +2,15 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace kvet::verify {
+
+struct Origin;
 
 enum class Verdict { pass, fragile, broken, inconclusive };
 enum class Status { pass, fail, declined, not_applicable, inconclusive };
@@ -27,6 +30,22 @@ struct MemoryAccess {
   std::int64_t bytes = 0;
   std::optional<std::int64_t> offset;
   std::optional<std::int64_t> distance;  // in bytes past the end, or negative, before the start
+};
+
+// The second party to a race or to a divergent barrier.
+struct Counterpart {
+  Place place;
+  std::string kernel;
+  std::optional<Index3> block;
+  std::optional<Index3> thread;
+  std::string access;
+};
+
+// A failure's smallest case.
+struct SavedForm {
+  std::string path;
+  NamedSizes sizes;
+  std::string message;
 };
 
 struct Finding {
@@ -50,11 +69,26 @@ struct Finding {
   std::int64_t count = 1;
   std::string case_name;
   NamedSizes sizes;
+  std::optional<Counterpart> other;
+  bool tolerance_free = true;
+  bool own_terms = true;
+  std::string caused_by;  // the gate that reports the fault from which this follows
+  std::string advice;
+  std::optional<SavedForm> saved;
+  std::shared_ptr<const Origin> origin;
 
   bool is_failure() const { return severity == Severity::failure; }
   bool is_gap() const { return severity == Severity::gap; }
   // Whether both are one fault, seen in two runs.
-  bool has_same_cause(const Finding& other) const;
+  bool has_same_cause(const Finding& that) const;
+};
+
+struct CaseCounts {
+  int passed = 0;
+  int failed = 0;
+  int declined = 0;
+  int skipped = 0;  // the reference cannot run them
+  int omitted = 0;  // for their cost
 };
 
 struct GateResult {
@@ -62,6 +96,8 @@ struct GateResult {
   Status status = Status::pass;
   std::string summary;
   std::vector<Finding> findings;
+  std::string id;  // the published one
+  CaseCounts counts;
 };
 
 // What KernelBench's own check concluded, at the sizes that ran.
@@ -78,12 +114,32 @@ struct KernelLaunch {
   Index3 grid{};
   Index3 block{};
   std::int64_t count = 0;
+  std::string symbol;
+  std::int64_t shared_bytes = 0;  // dynamic
+  bool has_atomics = false;
+};
+
+struct KernelUse {
+  std::string kernel;
+  int registers = 0;
+  int spill_bytes = 0;
+  int stack_bytes = 0;
+  std::int64_t shared_bytes = 0;
+  std::int64_t threads = 0;
+};
+
+struct ContractSummary {
+  std::string file;
+  std::string identifier;
+  std::string description;
+  std::string signature;
 };
 
 struct CaseRecord {
   std::string name;
   NamedSizes sizes;
-  std::string outcome;  // pass, fail, inconclusive or skipped
+  std::string outcome;  // pass, fail, declined, inconclusive or skipped
+  bool own_terms = true;
 };
 
 struct Result {
@@ -98,6 +154,11 @@ struct Result {
   std::vector<GateResult> gates;
   UsualCheck usual_check;
   std::vector<KernelLaunch> launches;  // in one call
+  std::vector<KernelUse> resources;
+  std::optional<double> pytorch_share;  // of the reference's arithmetic
+  std::vector<std::string> problem_flaws;
+  std::optional<ContractSummary> contract;
+  std::optional<bool> reproduced;  // in a replay
   std::vector<CaseRecord> cases;
   std::vector<std::string> notes;
   std::string solution_output;  // the end of what one call printed

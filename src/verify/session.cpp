@@ -1,13 +1,12 @@
 #include "verify/session.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "verify/faults.h"
 #include "verify/tolerance.h"
-#include "verify/usual_check.h"
 
 namespace kvet::verify {
 namespace {
@@ -15,39 +14,67 @@ namespace {
 using problem::Sizes;
 
 constexpr int kJitteredRuns = 4;
+constexpr std::uint8_t kNanByte = 0xFF;
+// A small case gets a smaller budget, so that an endless loop in it ends sooner.
+constexpr double kMostInstructionsPerWork = 1000;
+constexpr double kLeastInstructionBudget = 3e7;
 
 bool all_finite(const Outputs& outputs) {
   return std::ranges::all_of(outputs, [](const Output& o) { return o.elements.all_finite(); });
 }
 
-const char* outcome_of(const Assessment& assessment) {
-  if (assessment.skipped) return "skipped";
-  if (assessment.failed()) return "fail";
-  return assessment.has_gap() ? "inconclusive" : "pass";
+std::vector<problem::Dimension> with_ranges(std::vector<problem::Dimension> dimensions,
+                                            const Contract& contract) {
+  std::vector<std::string> known;
+  for (const problem::Dimension& dimension : dimensions) {
+    known.insert(known.end(), dimension.names.begin(), dimension.names.end());
+  }
+  for (const auto& [name, stated] : contract.shapes) {
+    const auto found = std::ranges::find_if(dimensions, [&, &name = name](const auto& dimension) {
+      return std::ranges::count(dimension.names, name) > 0;
+    });
+    if (found == dimensions.end()) {
+      throw contract.refusal(
+          stated.line,
+          fmt::format("the problem has no size \"{}\" that can vary; it has {}", name,
+                      known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
+    }
+    if (found->range) {
+      throw contract.refusal(
+          stated.line, fmt::format("{} are one number in the problem, so only one can have a range",
+                                   fmt::join(found->names, " and ")));
+    }
+    if (!stated.value.holds(found->declared)) {
+      throw contract.refusal(
+          stated.line, fmt::format("the problem's own {} is {}, which this range leaves out", name,
+                                   found->declared));
+    }
+    found->range = stated.value;
+  }
+  return dimensions;
+}
+
+void check_input_names(const Contract& contract, const std::vector<Input>& inputs) {
+  std::vector<std::string> known;
+  for (const Input& input : inputs) {
+    if (input.holds_magnitudes || input.is_float) known.push_back(input.name);
+  }
+  for (const auto& [name, stated] : contract.input_ranges) {
+    if (std::ranges::count(known, name) > 0) continue;
+    throw contract.refusal(
+        stated.line,
+        fmt::format("Model.forward has no input \"{}\" whose values can vary; it has {}", name,
+                    known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
+  }
 }
 
 }  // namespace
 
-bool Assessment::failed() const { return std::ranges::any_of(findings, &Finding::is_failure); }
-
-bool Assessment::has_gap() const { return std::ranges::any_of(findings, &Finding::is_gap); }
-
-bool Assessment::has(std::string_view kind) const {
-  return std::ranges::find(findings, kind, &Finding::kind) != findings.end();
-}
-
-bool Assessment::shows(const Finding& finding) const {
-  return std::ranges::any_of(findings, [&](const Finding& own) {
-    return own.is_failure() && own.has_same_cause(finding);
-  });
-}
-
-Session::Session(Launcher& launcher, std::vector<Gate> gates)
-    : options_(launcher.options()),
-      gates_(std::move(gates)),
+Session::Session(Launcher& launcher)
+    : launcher_(launcher),
       reference_(launcher),
       candidate_(launcher),
-      shrinker_(reference_.load(),
+      shrinker_(with_ranges(reference_.load(), contract()),
                 [this](const Sizes& sizes) { return reference_.measure(sizes); }) {}
 
 NamedSizes Session::named(const Sizes& sizes) const {
@@ -60,141 +87,132 @@ NamedSizes Session::named(const Sizes& sizes) const {
   return result;
 }
 
-const Assessment& Session::assess(const Sizes& sizes, const Case& inputs) {
-  const auto known = assessments_.find({sizes, inputs.name});
-  if (known != assessments_.end() && !known->second.has("budget")) return known->second;
-  options_.progress(fmt::format("case {}: {}", records_.size() + 1, inputs.name));
-  Assessment assessment = without_stale_state([&] { return run_case(sizes, inputs); });
-  cases_run_[{named(sizes), inputs.name}] = {sizes, inputs};
-  records_.push_back({inputs.name, named(sizes), outcome_of(assessment)});
-  return assessments_[{sizes, inputs.name}] = std::move(assessment);
-}
-
-const Assessment& Session::probe(const Sizes& sizes) {
-  if (const auto known = probes_.find(sizes); known != probes_.end()) return known->second;
-  options_.progress("checking addresses at " + to_text(named(sizes)));
-  model_sizes_.reset();
-  const Case sampled{.name = "addresses alone, in a sample of the blocks"};
-  return probes_[sizes] = without_stale_state(
-             [&] { return judge({sampled, nullptr, candidate_.probe(sizes)}, sizes); });
-}
-
-// A solution may size a workspace at its first call, since it is promised one shape. So a new
-// failure in a worker that has run other sizes is sought again in a fresh one.
-Assessment Session::without_stale_state(const std::function<Assessment()>& run) {
-  Assessment assessment = run();
-  const auto is_new = [&](const Finding& finding) {
-    return finding.is_failure() && !without_history_.shows(finding);
-  };
-  if (std::ranges::none_of(assessment.findings, is_new)) return assessment;
-  if (candidate_.has_changed_sizes()) {
-    candidate_.restart();
-    model_sizes_.reset();
-    assessment = run();
+void Session::set_up(const Sizes& sizes, const Case& inputs) {
+  const std::pair wanted(Setup{sizes, options().seed + inputs.weight_seed, inputs.dtype},
+                         inputs.redraw);
+  if (requested_ == wanted && (lead_ == 0 || !is_stateful())) return;
+  requested_.reset();
+  candidate_.discard_model();
+  parameter_sums_ = reference_.construct(wanted.first);
+  redraw_ = {};
+  if (!inputs.redraw.empty()) {
+    redraw_ = plan_redraw(reference_.tensors(), candidate_.tensors(wanted.first),
+                          inputs.redraw == "each");
+    reference_.redraw(redraw_.reference);
   }
-  std::ranges::copy(assessment.findings, std::back_inserter(without_history_.findings));
-  return assessment;
+  requested_ = wanted;
+  lead_ = 0;
 }
 
-bool Session::depends_on_warp_order(const Finding& finding) {
-  constexpr numeric::Tolerance kRounding{.relative = 1e-2};
-  const auto& [sizes, inputs] = cases_run_.at({finding.sizes, finding.case_name});
-  options_.progress("trying another order of warps");
-  model_sizes_.reset();
-  const std::optional<Reference::Draw> drawn = draw(sizes, inputs);
-  model_sizes_.reset();
-  if (!drawn) return false;
-  const auto run = [&](std::uint64_t order) {
-    candidate_.discard_model();
-    return candidate_.run(sizes, inputs, drawn->inputs, {instruction_budget_, order}).outputs;
-  };
-  const Outputs first = run(options_.seed);
-  const Outputs second = run(options_.seed + 1);
-  const auto agree = [&](const Output& a, const Output& b) {
-    return a.elements.size() != b.elements.size() ||
-           numeric::compare(a.elements, b.elements, {}, kRounding).mismatches == 0;
-  };
-  return first.size() == second.size() && !std::ranges::equal(first, second, agree);
-}
-
-std::optional<Reference::Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
-  if (model_sizes_ != sizes) {
-    // Models may keep state between calls, so both start afresh together.
-    candidate_.discard_model();
-    parameter_sums_ = reference_.construct(sizes);
-    model_sizes_ = sizes;
-  }
+std::optional<Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
   try {
-    Reference::Draw drawn = reference_.draw(inputs);
-    Expectation& expected = drawn.expected;
-    input_count_ = drawn.input_count;
-    expected.longest_sum = shrinker_.cost(sizes).longest_sum;
-    if (depends_on_randomness(expected)) {
-      notes_.insert(
-          "The reference uses random numbers in forward. Its own result with the same seed stood "
-          "in for the fp64 oracle.");
-    } else {
-      expected.fp64 = reference_.rerun_in_fp64(expected.native);
-      if (!expected.fp64) {
-        notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
-      }
+    set_up(sizes, inputs);
+    Draw drawn = reference_.draw(inputs);
+    drawn.setup = requested_->first;
+    drawn.setup.redrawn = redraw_.solution;
+    if (inputs_.empty()) check_input_names(contract(), inputs_ = drawn.described);
+    if (const auto first = std::ranges::find_if(drawn.dtypes, is_float_dtype);
+        float_dtype_.empty() && first != drawn.dtypes.end()) {
+      float_dtype_ = *first;
     }
-    if (!inputs.varied || (all_finite(expected.native) && all_finite(expected.oracle()))) {
-      return drawn;
+    return drawn;
+  } catch (const ReferenceFailed& failure) {
+    if (!inputs.varied || failure.worker_lost) throw;
+    return std::nullopt;
+  }
+}
+
+void Session::add_oracle(Expectation& expected) {
+  if (depends_on_randomness(expected)) {
+    is_random_ = true;
+    notes_.insert(
+        "The reference uses random numbers in forward, so it cannot tell a right kernel with "
+        "other random numbers from a wrong one. Its own result with the same seed stood in for the "
+        "fp64 oracle.");
+  } else if (contract().oracle_in_fp64) {
+    expected.fp64 = reference_.rerun_in_fp64(expected.native);
+    if (!expected.fp64) {
+      notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
+    }
+  }
+}
+
+std::optional<Expectation> Session::expect(const Draw& drawn) {
+  const Case& inputs = drawn.inputs;
+  ++lead_;
+  try {
+    Expectation expected = reference_.run(inputs);
+    const problem::Cost& cost = shrinker_.cost(drawn.setup.sizes);
+    expected.input_dtypes = drawn.dtypes;
+    expected.longest_sum = cost.longest_sum;
+    // A weight's gradient sums over the batch.
+    if (inputs.procedure == Procedure::gradients) {
+      expected.longest_sum = std::max<double>(cost.longest_sum, cost.largest_tensor / 16);
+    }
+    expected.least_precision = contract().precision;
+    if (inputs.dtype.empty() || inputs.own_terms) expected.stated_tolerance = contract().tolerance;
+    expected.relative_slack = inputs.relative_slack;
+    expected.absolute_slack = inputs.absolute_slack;
+    add_oracle(expected);
+    const bool is_masked =
+        inputs.procedure == Procedure::non_finite || inputs.procedure == Procedure::subnormal;
+    if (!inputs.varied || is_masked ||
+        (all_finite(expected.native) && all_finite(expected.oracle()))) {
+      return expected;
     }
   } catch (const ReferenceFailed& failure) {
     if (!inputs.varied || failure.worker_lost) throw;
   }
-  reference_.undo();
   return std::nullopt;
 }
 
-Assessment Session::run_case(const Sizes& sizes, const Case& inputs) {
-  std::optional<Reference::Draw> drawn = draw(sizes, inputs);
-  if (!drawn) return {.skipped = true};
-  Expectation& expected = drawn->expected;
-  const Execution actual =
-      candidate_.run(sizes, inputs, std::move(drawn->inputs), {instruction_budget_, options_.seed});
-  const Trial trial{inputs, &expected, actual, has_same_weights()};
-  Assessment assessment = judge(trial, sizes);
-
-  // Jittered runs only widen the tolerance, so a result that passes without them needs none.
-  if (assessment.has("wrong-value") || assessment.has("random-problem")) {
-    const double steps = precision_of(expected).jitter_steps;
-    for (int number = 0; number < kJitteredRuns; ++number) {
-      auto run = reference_.rerun_jittered(expected.native, steps, number);
-      if (run) expected.jittered.push_back(std::move(*run));
-    }
-    assessment = judge(trial, sizes);
+void Session::widen(Expectation& expected) {
+  const double steps = precision_of(expected).jitter_steps;
+  for (int number = 0; number < kJitteredRuns; ++number) {
+    auto run = reference_.rerun_jittered(expected.native, steps, number);
+    if (run) expected.jittered.push_back(std::move(*run));
   }
-  if (inputs.varied) {
-    const auto is_moot = [](const Finding& finding) { return finding.kind == "too-sensitive"; };
-    assessment.skipped = std::erase_if(assessment.findings, is_moot) > 0 && !assessment.failed();
-  }
-  if (inputs.usual) assessment.usual = usual_check_of(expected, actual);
-  if (inputs.usual) assessment.error = relative_error(actual.outputs, expected);
-  if (!assessment.ran) model_sizes_.reset();
-  return assessment;
 }
 
-Assessment Session::judge(const Trial& trial, const Sizes& sizes) const {
-  Assessment assessment{.launches = trial.actual.launches,
-                        .warp_instructions = trial.actual.warp_instructions,
-                        .exhaustive = trial.actual.abandoned_blocks == 0,
-                        .printed = trial.actual.printed};
-  const auto add = [&](const Gate& gate, std::vector<Finding> findings) {
-    for (Finding& finding : findings) {
-      finding.gate = gate.name;
-      finding.case_name = trial.inputs.name;
-      finding.sizes = named(sizes);
-      assessment.findings.push_back(std::move(finding));
-    }
-  };
-  std::vector<Finding> faults = run_faults(trial.actual);
-  assessment.ran = faults.empty();
-  add(gates_.front(), std::move(faults));
-  for (const Gate& gate : gates_) add(gate, gate.judge(trial));
-  return assessment;
+Conditions Session::conditions_for(const Sizes& sizes, const Case& inputs) {
+  const double work = shrinker_.cost(sizes).work();
+  const double enough = std::min(std::max(kMostInstructionsPerWork * work, kLeastInstructionBudget),
+                                 most_instructions);
+  return {.instruction_budget =
+              most_instructions == 0 ? 0 : static_cast<std::uint64_t>(std::max(enough, 2 * work)),
+          .warp_order = inputs.usual ? 0 : options().seed,
+          .block_order = inputs.reversed ? "reversed" : "ascending",
+          .one_thread = one_thread,
+          .fill = inputs.poisoned ? kNanByte : std::uint8_t{0},
+          .races = inputs.watched,
+          .barriers = inputs.watched,
+          .same_buffers = inputs.same_buffers,
+          .watch_state = watches_state(inputs),
+          .linger = inputs.lingers,
+          .count_operators = inputs.lingers};
+}
+
+Execution Session::execute(const Draw& drawn, const Conditions& conditions) {
+  Execution execution = candidate_.run(drawn, conditions);
+  if (execution.fault) {
+    candidate_.discard_model();
+    start_afresh();
+  }
+  --lead_;
+  return execution;
+}
+
+Execution Session::execute_from_start(const Draw& drawn, Conditions conditions) {
+  if (is_stateful()) candidate_.discard_model();
+  conditions.one_thread = true;
+  Execution execution = execute(drawn, conditions);
+  start_afresh();
+  return execution;
+}
+
+void Session::restart_candidate() {
+  candidate_.restart();
+  start_afresh();
 }
 
 bool Session::has_same_weights() const {

@@ -4,79 +4,73 @@
 #include <set>
 
 #include "problem/shrink.h"
+#include "verify/assessment.h"
 #include "verify/candidate.h"
-#include "verify/gates/gate.h"
 #include "verify/reference.h"
 
 namespace kvet::verify {
 
-// What the gates made of one run.
-struct Assessment {
-  std::vector<Finding> findings;
-  bool skipped = false;  // the case lies outside the problem's own terms
-  bool ran = false;      // the solution returned
-  UsualCheck usual;
-  std::vector<KernelLaunch> launches;
-  std::uint64_t warp_instructions = 0;
-  bool exhaustive = true;  // false if a probe gave up on a block
-  std::string printed;
-  double error = 0;  // the worst element's, relative to its size and the output's scale
-
-  bool failed() const;
-  bool has_gap() const;
-  bool passed() const { return !failed() && !has_gap(); }
-  bool has(std::string_view kind) const;
-  bool shows(const Finding& finding) const;
-};
-
-// Runs cases through both workers and the gates. Each runs once.
+// Both workers, kept in step, and the moves of which every procedure is made.
 class Session {
  public:
-  // Starts the workers, and loads the problem.
-  Session(Launcher& launcher, std::vector<Gate> gates);
+  // Starts the workers, and loads the problem. Throws InputError if the contract does not fit it.
+  explicit Session(Launcher& launcher);
 
+  Launcher& launcher() { return launcher_; }
+  const Options& options() const { return launcher_.options(); }
+  const Contract& contract() const { return options().contract; }
   problem::Shrinker& shrinker() { return shrinker_; }
   Reference& reference() { return reference_; }
   Candidate& candidate() { return candidate_; }
-  const std::vector<Gate>& gates() const { return gates_; }
 
-  // Throws ReferenceFailed if the reference cannot run the inputs as they are drawn.
-  const Assessment& assess(const problem::Sizes& sizes, const Case& inputs);
-  const Assessment& probe(const problem::Sizes& sizes);
+  // These two give nothing for a varied case that the reference cannot run, and for any other case
+  // throw ReferenceFailed. The second is about the last draw.
+  std::optional<Draw> draw(const problem::Sizes& sizes, const Case& inputs);
+  std::optional<Expectation> expect(const Draw& drawn);
+  // Adds the runs that show how much the reference magnifies rounding. They only widen the
+  // tolerance, so a result that passes without them needs none.
+  void widen(Expectation& expected);
 
-  // Whether the outputs of the case that gave `finding` change, by more than rounding, with the
-  // order in which warps run.
-  bool depends_on_warp_order(const Finding& finding);
+  Conditions conditions_for(const problem::Sizes& sizes, const Case& inputs);
+  Execution execute(const Draw& drawn, const Conditions& conditions);
+  // For runs that are compared with each other: each meets the model as it was constructed.
+  Execution execute_from_start(const Draw& drawn, Conditions conditions);
+  // The next draw is the first call of both models.
+  void start_afresh() { lead_ = kOutOfStep; }
+  void restart_candidate();
 
-  // For each later call; 0 is no limit.
-  void limit_instructions(std::uint64_t budget) { instruction_budget_ = budget; }
-
+  // Whether the reference's result depends on its earlier calls.
+  bool is_stateful() const { return reference_.is_stateful(); }
+  bool is_random() const { return is_random_; }
+  bool has_same_weights() const;
+  const Redraw& last_redraw() const { return redraw_; }
+  const std::vector<Input>& inputs() const { return inputs_; }
+  const std::string& float_dtype() const { return float_dtype_; }  // of the inputs as drawn
   NamedSizes named(const problem::Sizes& sizes) const;
-  std::size_t input_count() const { return input_count_; }
-  const std::vector<CaseRecord>& records() const { return records_; }
   const std::set<std::string>& notes() const { return notes_; }
 
- private:
-  Assessment run_case(const problem::Sizes& sizes, const Case& inputs);
-  Assessment without_stale_state(const std::function<Assessment()>& run);
-  std::optional<Reference::Draw> draw(const problem::Sizes& sizes, const Case& inputs);
-  Assessment judge(const Trial& trial, const problem::Sizes& sizes) const;
-  bool has_same_weights() const;
+  static constexpr double kMostInstructions = 15e8;
+  // Of each later call; 0 is no limit. A small case gets less.
+  double most_instructions = 0;
+  bool one_thread = false;
 
-  const Options& options_;
-  std::vector<Gate> gates_;
+ private:
+  static constexpr int kOutOfStep = 1 << 20;
+
+  void set_up(const problem::Sizes& sizes, const Case& inputs);
+  void add_oracle(Expectation& expected);
+
+  Launcher& launcher_;
   Reference reference_;
   Candidate candidate_;
   problem::Shrinker shrinker_;
-  std::uint64_t instruction_budget_ = 0;
-  std::optional<problem::Sizes> model_sizes_;
+  std::optional<std::pair<Setup, std::string>> requested_;  // with the way to redraw
+  Redraw redraw_;
+  int lead_ = 0;  // the reference's calls, less the candidate's
+  bool is_random_ = false;
   std::vector<double> parameter_sums_;
-  std::size_t input_count_ = 0;
-  std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
-  std::map<std::pair<NamedSizes, std::string>, std::pair<problem::Sizes, Case>> cases_run_;
-  std::map<problem::Sizes, Assessment> probes_;
-  Assessment without_history_;  // the findings of workers that had run at one size alone
-  std::vector<CaseRecord> records_;
+  std::vector<Input> inputs_;
+  std::string float_dtype_;
   std::set<std::string> notes_;
 };
 

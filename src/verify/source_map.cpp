@@ -1,5 +1,7 @@
 #include "verify/source_map.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace kvet::verify {
@@ -34,6 +36,22 @@ Place SourceMap::launch_of(std::string_view function) const {
     }
   }
   return {};
+}
+
+bool SourceMap::may_return_before(const Place& place) const {
+  const std::vector<std::string_view> lines = lines_of(solution_.text());
+  if (place.text.empty() || place.line > std::ssize(lines)) return true;
+  for (int i = place.line - 1; i >= 0 && !contains(lines[i], "__global__"); --i) {
+    if (contains(lines[i], "return")) return true;
+  }
+  return false;
+}
+
+Place SourceMap::first_with(std::string_view text) const {
+  const std::vector<std::string_view> lines = lines_of(solution_.text());
+  const auto found =
+      std::ranges::find_if(lines, [&](std::string_view line) { return contains(line, text); });
+  return found == lines.end() ? Place{} : in_solution(static_cast<int>(found - lines.begin()) + 1);
 }
 
 Place SourceMap::locate(const Place& place, const std::string& kernel) const {

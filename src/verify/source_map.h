@@ -19,6 +19,11 @@ class SourceMap {
   // launches `kernel`. Two extensions may name their files alike, and `kernel` tells them apart.
   Place locate(const Place& place, const std::string& kernel = {}) const;
 
+  // Whether a `return` stands between a line of the solution and the start of its function.
+  bool may_return_before(const Place& place) const;
+  // The first line of the solution that holds `text`.
+  Place first_with(std::string_view text) const;
+
  private:
   Place in_solution(int line) const;
   Place launch_of(std::string_view function) const;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verify/trial.h"
+#include "verify/assessment.h"
 
 // How far from the oracle a right result may lie. docs/verify.md gives the reasons.
 namespace kvet::verify {
@@ -12,6 +12,7 @@ struct Precision {
   double jitter_steps;
   double noise_factor;
   double usual_tolerance;  // KernelBench's
+  double epsilon;          // of the type itself
 };
 
 // The tolerance grows with the longest sum. Up to this many terms, it about doubles at most.
@@ -30,6 +31,8 @@ bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& e
 
 // The worst element's error, as a share of its size plus the output's scale.
 double relative_error(const Outputs& actual, const Expectation& expected);
+
+Sketch sketch_of(const Expectation& expected);
 
 // Whether other random numbers in `forward` give another result.
 bool depends_on_randomness(const Expectation& expected);

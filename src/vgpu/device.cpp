@@ -64,6 +64,11 @@ void Device::add_observer(std::unique_ptr<Observer> observer) {
   observers_.push_back(std::move(observer));
 }
 
+void Device::remove_observers() {
+  const std::lock_guard lock(launch_mutex_);
+  observers_.clear();
+}
+
 void* Device::allocate(std::uint64_t bytes, MemoryKind kind) {
   return memory_->allocate(bytes, kind);
 }
@@ -104,7 +109,9 @@ std::unique_ptr<Module> Device::load_module(ptx::Module source) {
 LaunchResult Device::launch(const Kernel& kernel, const Launch& launch) {
   check_shape(kernel, launch);
   const std::lock_guard lock(launch_mutex_);
-  return run_grid(LaunchContext(kernel, launch, settings(), *memory_, observers_));
+  const LaunchContext context(kernel, launch, settings(), *memory_, observers_);
+  for (const auto& observer : observers_) observer->on_launch(context);
+  return run_grid(context);
 }
 
 }  // namespace kvet::vgpu

@@ -28,6 +28,7 @@ class Device {
 
   // Without an observer, a bad access that a GPU would survive goes unreported.
   void add_observer(std::unique_ptr<Observer> observer);
+  void remove_observers();
 
   // Aligned to at least 512 bytes. Null if the memory limit or the host refuses.
   void* allocate(std::uint64_t bytes, MemoryKind kind = MemoryKind::kDevice);

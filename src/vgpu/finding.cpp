@@ -5,9 +5,13 @@
 namespace kvet::vgpu {
 
 std::string_view name_of(FindingKind kind) {
-  constexpr std::array kNames = {"out-of-bounds", "misaligned", "use-after-free", "invalid-address",
-                                 "invalid-call",  "trap",       "assert",         "deadlock",
-                                 "out-of-memory", "budget",     "unsupported"};
+  constexpr std::array kNames = {"out-of-bounds",   "misaligned",      "use-after-free",
+                                 "invalid-address", "invalid-call",    "trap",
+                                 "assert",          "deadlock",        "out-of-memory",
+                                 "budget",          "unsupported",     "race",
+                                 "warp-race",       "same-value-race", "divergent-barrier",
+                                 "skipped-barrier", "member-mask",     "unwritten-read",
+                                 "absent-lane"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

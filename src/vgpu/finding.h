@@ -30,6 +30,14 @@ enum class FindingKind : std::uint8_t {
   kOutOfMemory,
   kBudget,
   kUnsupported,
+  kRace,
+  kWarpRace,       // between lanes of one warp
+  kSameValueRace,  // the write changes nothing
+  kDivergentBarrier,
+  kSkippedBarrier,
+  kMemberMask,
+  kUnwrittenRead,
+  kAbsentLane,
 };
 
 enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };
@@ -60,6 +68,14 @@ struct SourceLine {
   std::uint32_t ptx_line = 0;
 };
 
+// The second party to a race or to a divergent barrier.
+struct Counterpart {
+  SourceLine source;
+  std::optional<Dim3> block;
+  Dim3 thread;
+  std::optional<AccessKind> access;
+};
+
 // One for each instruction and kind. It describes the first occurrence in the lowest block.
 struct Finding {
   FindingKind kind = FindingKind::kUnsupported;
@@ -71,6 +87,8 @@ struct Finding {
   Dim3 block{0, 0, 0};
   Dim3 thread{0, 0, 0};
   std::optional<AccessDetail> access;
+  std::optional<Counterpart> other;
+  bool is_ambiguous = false;  // right code may compile to the same instructions
 };
 
 }  // namespace kvet::vgpu

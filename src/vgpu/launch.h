@@ -13,15 +13,31 @@ namespace kvet::vgpu {
 
 inline constexpr std::uint32_t kMaxBlockThreads = 1024;
 inline constexpr std::uint32_t kMaxSharedBytes = 256 << 10;
-inline constexpr std::size_t kMaxFindings = 32;  // of one launch, besides a fatal one
+inline constexpr std::size_t kMaxFindings = 32;  // of a kind in one launch, besides a fatal one
 inline constexpr std::size_t kMaxWriters = 256;
 inline constexpr std::size_t kMaxOutputBytes = 8 << 20;  // of printf in one launch
 
+// Where a kernel can read a value that nothing has written. A set of these has a bit for each.
+enum class Unwritten : std::uint8_t { kGlobal, kShared, kLocal, kStray, kAbsentLane };
+
+enum class BlockOrder : std::uint8_t {
+  kAscending,
+  kReversed,  // the blocks, and the order of warps that the seed gives
+  kShuffled,  // the blocks, by the seed
+};
+
 struct Settings {
-  std::uint64_t seed = 0;          // orders the warps of a block; 0 is ascending
-  unsigned threads = 0;            // on the host; 0 is one for each core
-  std::uint8_t fill = 0;           // held by fresh global, shared and local memory
-  std::uint64_t memory_limit = 0;  // on live global bytes; 0 is none
+  std::uint8_t fill_of(Unwritten source) const {
+    return (filled >> static_cast<unsigned>(source) & 1) != 0 ? fill : 0;
+  }
+
+  std::uint64_t seed = 0;  // orders the warps of a block; 0 is ascending
+  BlockOrder order = BlockOrder::kAscending;
+  unsigned threads = 0;        // on the host; 0 is one for each core
+  std::uint8_t fill = 0;       // every byte of an unwritten value
+  std::uint8_t filled = 0xFF;  // the set of Unwritten that hold `fill`; the others hold zero
+  bool atomics_keep_subnormals = false;  // which no GPU's do in global memory
+  std::uint64_t memory_limit = 0;        // on live global bytes; 0 is none
   // Checks addressing alone. New allocations are read-only zero pages, exempt from the limit;
   // global writes are checked and dropped; only a few blocks run, each for a bounded time.
   bool probe = false;
@@ -47,9 +63,11 @@ struct Writer {
 
 struct LaunchResult {
   std::uint64_t warp_instructions = 0;
-  std::vector<Finding> findings;       // lowest block first; a fatal one comes last
-  std::string output;                  // of printf
-  std::vector<Writer> writers;         // at most kMaxWriters, by address and then by instruction
+  std::vector<Finding> findings;        // lowest block first; a fatal one comes last
+  std::string output;                   // of printf
+  std::vector<Writer> writers;          // at most kMaxWriters, by address and then by instruction
+  std::vector<std::uint64_t> writable;  // allocations that its code could write through a parameter
+  bool has_atomics = false;
   std::uint64_t abandoned_blocks = 0;  // those that a probe gave up on
 
   const Finding* fatal() const {

@@ -1,25 +1,28 @@
 #include "vgpu/observer.h"
 
 #include "vgpu/execute/block.h"
+#include "vgpu/memory/global_memory.h"
 
 namespace kvet::vgpu {
 
-std::uint64_t WarpEvent::block() const { return warp_.block->index; }
+std::uint64_t WarpEvent::block() const { return warp_->block->index; }
 
-unsigned WarpEvent::warp() const { return warp_.index; }
+unsigned WarpEvent::warp() const { return warp_->index; }
+
+LaneMask WarpEvent::live_lanes() const { return warp_->live; }
 
 void WarpEvent::report(FindingKind kind, bool fatal, LaneMask lanes,
                        const std::function<void(Finding&)>& describe) const {
-  Log& log = *warp_.block->log;
+  Log& log = *warp_->block->log;
   if (log.fatal) return;
   if (!fatal) {
     if (Finding* known = log.find(site_, kind)) {
       known->count += std::popcount(lanes);
       return;
     }
-    if (log.entries.size() == kMaxFindings) return;
+    if (!log.has_room_for(kind)) return;
   }
-  Finding finding = warp_.locate(kind, site_, std::countr_zero(lanes));
+  Finding finding = warp_->locate(kind, site_, std::countr_zero(lanes));
   finding.fatal = fatal;
   finding.count = std::popcount(lanes);
   describe(finding);
@@ -28,6 +31,33 @@ void WarpEvent::report(FindingKind kind, bool fatal, LaneMask lanes,
   } else {
     log.entries.push_back({site_, std::move(finding)});
   }
+}
+
+AccessDetail Access::locate(const LaunchContext& context, unsigned lane) const {
+  AccessDetail detail{.space = territory.is_shared ? ptx::Space::kShared : ptx::Space::kGlobal,
+                      .kind = site.kind,
+                      .bytes = site.bytes,
+                      .offset = static_cast<std::int64_t>(origin + offsets[lane])};
+  if (territory.is_shared) {
+    const Window& window = context.program.shared;
+    const auto holder =
+        std::ranges::find_if(window.variables, [&](const Window::Variable& variable) {
+          return static_cast<std::uint64_t>(detail.offset - variable.offset) < variable.bytes;
+        });
+    const std::size_t index =
+        holder == window.variables.end() ? Window::kDynamic : holder - window.variables.begin();
+    const Window::Variable& variable = window.variables[index];
+    detail.offset -= variable.offset;
+    detail.region = {
+        Window::address_of(index),
+        index == Window::kDynamic ? context.launch.dynamic_shared_bytes : variable.bytes,
+        variable.label};
+  } else {
+    const std::optional<Allocation> allocation = context.memory.nearest(territory.address);
+    detail.region = {territory.address, territory.bytes, allocation ? allocation->label : ""};
+  }
+  detail.address = detail.region->address + detail.offset;
+  return detail;
 }
 
 }  // namespace kvet::vgpu

@@ -34,6 +34,9 @@ enum EndSlot : std::uint8_t {
   kOwnSegment,
 };
 
+// The threads with whose like accesses an access does not race.
+enum class Scope : std::uint8_t { kNone, kBlock, kDevice };
+
 // A load, store or atomic op. Its immediate holds, from the top: how to scale an index, the op's
 // place in Program::accesses, and an offset.
 struct AccessSite {
@@ -44,6 +47,12 @@ struct AccessSite {
   std::uint32_t bytes = 0;
   std::uint64_t detail = 0;        // for the op's own use
   std::uint32_t used_bytes = ~0U;  // a bit for each
+  std::uint32_t site = 0;          // Program::sites
+  Scope scope = Scope::kNone;
+  bool is_volatile = false;
+  bool acquires = false;              // what it reads may tell its thread to go ahead
+  bool fences = false;                // as if a device-wide fence came first
+  bool may_meet_shared_write = true;  // between the same two barriers
 
   bool uses_bytes_from(std::uint64_t first) const {
     return (used_bytes & ((1U << bytes) - 1)) >> first != 0;
@@ -94,6 +103,10 @@ struct Program {
   Window local;
   std::vector<std::uint32_t> addressed_parameters;  // indices into Kernel::parameters
   bool takes_turns = false;  // blocks may communicate, by atomics for example
+  bool spins_on_shared_memory = false;
+  // Where in Launch::parameters the pointers lie that it writes through. There may be others.
+  std::vector<std::uint32_t> written_parameters;
+  bool may_write_anywhere = false;
 };
 
 std::unique_ptr<Program> decode(const Kernel& kernel, VectorTarget target);

@@ -26,6 +26,7 @@ constexpr int kPollMilliseconds = 50;
 constexpr auto kCensusInterval = 100ms;
 constexpr auto kExitGrace = 2s;
 constexpr Seconds kStartLimit = 10min;
+constexpr const char* kKilled = "was killed, perhaps because the machine ran out of memory";
 
 // Bubblewrap reports its child's signal as a shell does.
 int signal_of(ExitStatus status) {
@@ -74,7 +75,7 @@ Message Worker::supervise(Seconds time_limit, Step step) {
     const bool ended_unaided = process_->has_exited();
     const ExitStatus status = process_->kill();
     if (ended_unaided && signal_of(status) == SIGKILL) {
-      lose(Cause::killed, "was killed, perhaps because the machine ran out of memory");
+      lose(Cause::killed, kKilled);
     }
     lose(Cause::crash, describe(status));
   }
@@ -98,6 +99,8 @@ Message Worker::ask(const Message& request, const Service& service) {
     channel_->send(request);
     while (true) {
       Message reply = channel_->receive();
+      if (const auto ended = reply.body.find("ended"); ended != reply.body.end())
+        lose_child(*ended);
       const auto paused = Clock::now();
       const std::optional<Message> answer = service ? service(reply) : std::nullopt;
       if (!answer) return reply;
@@ -144,6 +147,21 @@ void Worker::check_limits() {
     lose(Cause::memory,
          fmt::format("used more than {} of memory", byte_size(limits_.memory_bytes)));
   }
+}
+
+void Worker::lose_child(const nlohmann::json& status) {
+  const auto field = [&](const char* name) {
+    if (!status.contains(name) || !status[name].is_number_integer()) {
+      throw ProtocolError("an exit status is malformed");
+    }
+    return status[name].get<int>();
+  };
+  const ExitStatus ended{.code = field("code"), .signal = field("signal")};
+  if (pollfd watched{.fd = output_pipe_.get(), .events = POLLIN}; poll(&watched, 1, 0) > 0) {
+    collect_output();
+  }
+  if (ended.signal == SIGKILL) throw WorkerLost(Cause::killed, kKilled, output_);
+  throw WorkerLost(Cause::crash, describe(ended), output_);
 }
 
 ExitStatus Worker::stop() {

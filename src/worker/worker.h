@@ -16,7 +16,7 @@ struct Limits {
   int processes = 64;
 };
 
-// The worker and all that it started have ended, in the middle of a request.
+// The process that served requests has ended in the middle of one.
 class WorkerLost : public std::runtime_error {
  public:
   enum class Cause { crash, killed, time, memory, processes, protocol };
@@ -41,6 +41,9 @@ class Worker {
   // Throws EnvironmentError if it never got as far as reading requests.
   void wait_until_ready();
   Message ask(const Message& request, const Service& service = {});
+  // False once it is lost for good. A worker may serve from a child process, and when that ends,
+  // reply {"ended": {"code", "signal"}} and go on with a fresh one.
+  bool is_running() const { return !process_->has_exited(); }
   // The end of what it printed since the last request began.
   const std::string& output() const { return output_; }
 
@@ -50,6 +53,7 @@ class Worker {
   void wait(int socket, short events);
   void collect_output();
   void check_limits();
+  [[noreturn]] void lose_child(const nlohmann::json& status);
   ExitStatus stop();
   [[noreturn]] void lose(WorkerLost::Cause cause, const std::string& what);
 

@@ -4,7 +4,8 @@ import faulthandler
 import gc
 import sys
 
-from kvet.workers.channel import Channel, Worker
+from kvet.workers.channel import Channel, Message, Worker
+from kvet.workers.keeper import continue_in_children
 
 
 def _reference() -> Worker:
@@ -31,6 +32,9 @@ def main(role: str, *libraries: str) -> None:
     worker = _reference() if role == "reference" else _candidate(channel, libraries)
     gc.freeze()
     gc.enable()
+    channel.send(Message({}))
+    if role != "reference":
+        continue_in_children(channel)
     channel.serve(worker)
 
 

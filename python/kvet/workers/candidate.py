@@ -1,8 +1,7 @@
 """The candidate worker: runs a solution on the virtual GPU. It never sees an expected output."""
 
 import ast
-import inspect
-import itertools
+import os
 import pickle
 import types
 from typing import Any
@@ -11,13 +10,13 @@ import torch
 
 from kvet import extension
 from kvet.device import Runtime
-from kvet.workers import user_code
+from kvet.workers import model_state, user_code
+from kvet.workers.calling import Caller, Manner
 from kvet.workers.channel import Channel, Json, Message
 from kvet.workers.problem_source import ProblemSource
 from kvet.workers.quick_meta import quick_meta
 from kvet.workers.solution_numbers import mentioned_numbers
 from kvet.workers.tensors import (
-    encode_outputs,
     leaves,
     map_tensors,
     parameter_sums,
@@ -32,6 +31,7 @@ class Candidate:
         self._runtime = runtime
         self._path = ""
         self._model: Any = None
+        self._caller = Caller(None, runtime)
         extension.install(self._build)
 
     def explain(self, error: BaseException) -> Json:
@@ -64,16 +64,25 @@ class Candidate:
             numbers=mentioned_numbers(tree, entry, self._namespace),
         )
 
-    def construct(self, sizes: list[int], seed: int) -> Message:
+    def construct(self, sizes: list[int], seed: int, dtype: str) -> Message:
         self._construct(sizes, seed)
         sums = parameter_sums(self._model)
-        self._move_model()
+        self._caller = self._move_model(dtype)
         return self._reply(parameter_sums=sums)
 
-    def run(self, inputs: memoryview, seed: int) -> Message:
-        blobs: list[memoryview] = []
-        outputs = encode_outputs(self._call(pickle.loads(inputs), seed), blobs)
-        return Message(self._reply(outputs=outputs).body, blobs)
+    def describe_tensors(self) -> Message:
+        return Message({"tensors": model_state.describe_tensors(self._model)})
+
+    def redraw(self, keys: dict[str, str]) -> Message:
+        model_state.redraw(self._model, keys)
+        return Message({})
+
+    def run(self, inputs: memoryview, **manner: Any) -> Message:
+        reply = self._caller.run(pickle.loads(inputs), Manner(**manner))
+        return Message(self._reply(**reply.body).body, reply.blobs)
+
+    def end(self) -> Message:
+        os._exit(0)
 
     @quick_meta()
     def probe(self, sizes: list[int], seed: int) -> Message:
@@ -81,8 +90,10 @@ class Candidate:
         try:
             with torch.device("cuda"):
                 inputs = self._construct(sizes, seed)["get_inputs"]()
-            self._move_model()
-            result = self._call(inputs, seed)
+            inputs = map_tensors(torch.Tensor.cuda, list(inputs))
+            self._move_model().prepare(inputs, seed)
+            result = self._model(*inputs)
+            torch.cuda.synchronize()
             outputs = [
                 {"name": name, "address": leaf.untyped_storage().data_ptr()}
                 for name, leaf in leaves(result, "output")
@@ -107,6 +118,7 @@ class Candidate:
 
     def _construct(self, sizes: list[int], seed: int) -> dict[str, Any]:
         self._model = None
+        self._caller = Caller(None, self._runtime)
         seed_all(seed)
         problem = self._source.execute(sizes)
         for name, value in problem.items():
@@ -122,26 +134,11 @@ class Candidate:
         self._model = self._model_class(*arguments)
         return problem
 
-    def _move_model(self) -> None:
+    def _move_model(self, dtype: str = "") -> Caller:
         if isinstance(self._model, torch.nn.Module):
             self._model.cuda()
-            for kind, named in (
-                ("parameter", self._model.named_parameters()),
-                ("buffer", self._model.named_buffers()),
-            ):
-                for name, tensor in named:
-                    self._runtime.label(tensor, f"{kind} {name}, {summary(tensor)}")
-
-    def _call(self, inputs: list[Any], seed: int) -> Any:
-        inputs = map_tensors(torch.Tensor.cuda, list(inputs))
-        parameters = inspect.signature(getattr(self._model, "forward", self._model)).parameters
-        names = [name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
-        numbered = map(str, itertools.count(len(names)))
-        for argument, value in zip(itertools.chain(names, numbered), inputs, strict=False):
-            for name, leaf in leaves(value, argument):
-                if isinstance(leaf, torch.Tensor):
-                    self._runtime.label(leaf, f"input {name}, {summary(leaf)}")
-        seed_all(seed)
-        result = self._model(*inputs)
-        torch.cuda.synchronize()
-        return result
+            if dtype:
+                self._model.to(getattr(torch, dtype))
+        for name, tensor in model_state.held_tensors(self._model).items():
+            self._runtime.label(tensor, f"{name}, {summary(tensor)}")
+        return Caller(self._model, self._runtime)

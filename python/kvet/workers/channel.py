@@ -1,5 +1,6 @@
 """The worker's end of the protocol in src/worker/protocol.h."""
 
+import contextlib
 import json
 import os
 import socket
@@ -44,7 +45,6 @@ class Channel:
 
     def serve(self, worker: Worker) -> None:
         """Answers each request with the worker's method of that name, until the judge leaves."""
-        self.send(Message({}))
         while True:
             request = self.receive()
             method = getattr(worker, request.body.pop("request"))
@@ -53,6 +53,11 @@ class Channel:
             except BaseException as error:  # user code may call sys.exit
                 reply = Message(worker.explain(error))
             self.send(reply)
+
+    def exit_if_closed(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            if not self._socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
+                os._exit(0)
 
     def _read(self, size: int) -> bytes:
         data = self._reader.read(size)

@@ -1,7 +1,9 @@
 """What a problem costs at given sizes, traced on tensors that have no elements."""
 
+import contextlib
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -15,6 +17,19 @@ from kvet.workers.tensors import tensors_in
 _PRODUCTS = {"mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addmv", "addbmm"}
 _ALONG_A_DIMENSION = {"_softmax", "_log_softmax", "cumsum", "cumprod", "logcumsumexp"}
 _NORMS = {"native_layer_norm", "native_group_norm", "native_batch_norm"}
+# These only make or move tensors, which a solution does around its kernels too.
+_NO_ARITHMETIC = (
+    "empty",
+    "new_",
+    "zero",
+    "ones",
+    "full",
+    "fill",
+    "clone",
+    "copy",
+    "_to_",
+    "_unsafe",
+)
 
 
 class _TooManyOperators(Exception):
@@ -55,12 +70,13 @@ class _Counter(TorchDispatchMode):
         self._operator_limit = operator_limit
         self.counting = False
         self.operators = self.elements = self.multiply_adds = self.longest_sum = 0
+        self.arithmetic = self.largest_tensor = 0
         self.norm_lengths: list[int] = []
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        if func is torch.ops.aten._local_scalar_dense.default:
+        if func is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
             return 0.0 if args[0].is_floating_point() else 1
         result = func(*args, **(kwargs or {}))
         inputs, outputs = tensors_in(args), tensors_in(result)
@@ -76,7 +92,20 @@ class _Counter(TorchDispatchMode):
         self.longest_sum = max(self.longest_sum, terms)
         self.multiply_adds += products
         self.elements += outputs[0].numel()
+        largest = max(tensor.numel() for tensor in inputs + outputs)
+        self.largest_tensor = max(self.largest_tensor, largest)
+        if not name.startswith(_NO_ARITHMETIC):
+            self.arithmetic += max(products, largest)
         return result
+
+
+@contextlib.contextmanager
+def counting() -> Iterator[_Counter]:
+    """Counts the operators that run meanwhile, on any device."""
+    counter = _Counter(sys.maxsize)
+    counter.counting = True
+    with quick_meta(), counter:
+        yield counter
 
 
 def measure(
@@ -103,6 +132,8 @@ def measure(
         "stored_elements": stored,
         "computed_elements": counter.elements,
         "multiply_adds": counter.multiply_adds,
+        "arithmetic": counter.arithmetic,
+        "largest_tensor": counter.largest_tensor,
         "operators": counter.operators,
         "longest_sum": counter.longest_sum,
         "norm_lengths": counter.norm_lengths,

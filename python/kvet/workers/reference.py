@@ -2,26 +2,30 @@
 
 import contextlib
 import copy
+import itertools
 import pickle
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from kvet.workers import cost, user_code
+from kvet.workers import cost, model_state, user_code
 from kvet.workers.channel import Json, Message
+from kvet.workers.gradients import Differentiation
 from kvet.workers.host_only import HostOnly
+from kvet.workers.inputs import argument_names, changed_inputs, laid_out, named_tensors
 from kvet.workers.problem_source import ProblemSource
 from kvet.workers.quick_meta import quick_meta
 from kvet.workers.tensors import (
     dtype_name,
+    encode_gradients,
     encode_outputs,
     map_tensors,
     parameter_sums,
     seed_all,
     tensors_in,
 )
-from kvet.workers.variation import jitter, vary
+from kvet.workers.variation import holds_labels, jitter, vary
 
 Change = Callable[[torch.Tensor], torch.Tensor]
 
@@ -40,12 +44,22 @@ def _copy_of(model: Any, parameters: list[Any], change: Change = torch.clone) ->
     for module in model.modules() if isinstance(model, torch.nn.Module) else [model]:
         for tensor in tensors_in(list(vars(module).values())):
             if id(tensor) not in memo:
-                memo[id(tensor)] = change(tensor)
+                memo[id(tensor)] = change(tensor.detach())
     return copy.deepcopy(model, memo)
 
 
 def _changed(model: Any, change: Change) -> list[torch.nn.Parameter]:
     return [torch.nn.Parameter(change(p), requires_grad=False) for p in _parameters(model)]
+
+
+def _describe_input(name: str, value: Any) -> Json:
+    tensors = tensors_in(value)
+    return {
+        "name": name,
+        "dimensions": max((tensor.dim() for tensor in tensors), default=0),
+        "holds_magnitudes": not all(map(holds_labels, tensors)),
+        "is_float": type(value) is float,
+    }
 
 
 class Reference:
@@ -56,7 +70,8 @@ class Reference:
         self._path = ""
         self._model: Any = None
         self._snapshot: Any = None
-        self._fp64_parameters: list[torch.nn.Parameter] | None = None
+        self._fp64_model: Any = None
+        self._is_stateful: bool | None = None
         self._modes = contextlib.ExitStack()
 
     def explain(self, error: BaseException) -> Json:
@@ -93,48 +108,74 @@ class Reference:
 
         return Message(cost.measure(build, draw, self._path, operator_limit))
 
-    def construct(self, sizes: list[int], seed: int) -> Message:
-        self._model = self._snapshot = self._fp64_parameters = None
+    def construct(self, sizes: list[int], seed: int, dtype: str) -> Message:
+        self._model = self._snapshot = self._fp64_model = None
         seed_all(seed)
         self._problem = self._source.execute(sizes)
         seed_all(seed)
         arguments = self._problem["get_init_inputs"]()
         seed_all(seed)
         self._model = self._problem["Model"](*arguments)
-        return Message({"parameter_sums": parameter_sums(self._model)})
+        sums = parameter_sums(self._model)
+        self._dtype = getattr(torch, dtype) if dtype else None
+        if dtype and isinstance(self._model, torch.nn.Module):
+            self._model.to(self._dtype)
+        return Message({"parameter_sums": sums})
 
-    def draw(self, seed: int, variations: list[Json]) -> Message:
-        """Input i gets variation i, counted round. Also runs the reference as it is written."""
-        self._seed = seed
-        self._snapshot = _copy_of(self._model, _parameters(self._model))
-        seed_all(seed)
-        self._inputs = [
-            vary(value, **variations[index % len(variations)])
-            for index, value in enumerate(self._problem["get_inputs"]())
-        ]
-        blobs = [memoryview(pickle.dumps(self._inputs))]
-        seed_all(seed)
-        state = torch.get_rng_state()
-        outputs = encode_outputs(self._model(*map_tensors(torch.clone, self._inputs)), blobs)
-        body = {
-            "outputs": outputs,
-            "input_count": len(self._inputs),
-            "input_dtypes": [dtype_name(tensor) for tensor in tensors_in(self._inputs)],
-            "uses_randomness": not torch.equal(state, torch.get_rng_state()),
-        }
-        return Message(body, blobs)
+    def describe_tensors(self) -> Message:
+        return Message({"tensors": model_state.describe_tensors(self._model)})
 
-    def undo(self) -> Message:
-        self._model = self._snapshot
+    def redraw(self, keys: dict[str, str]) -> Message:
+        model_state.redraw(self._model, keys)
         return Message({})
 
+    def draw(self, seed: int, variations: list[Json], ranges: dict[str, list[float]]) -> Message:
+        """Input i gets variation i, counted round."""
+        self._seed = seed
+        self._layouts = [variation["layout"] for variation in variations]
+        seed_all(seed)
+        drawn = list(self._problem["get_inputs"]())
+        names = argument_names(self._model, len(drawn))
+        self._inputs = [
+            vary(value, variation, ranges.get(name), self._dtype)
+            for name, value, variation in zip(names, drawn, itertools.cycle(variations))
+        ]
+        pairs = zip(tensors_in(drawn), tensors_in(self._inputs), strict=True)
+        self._magnitudes = {id(varied) for plain, varied in pairs if not holds_labels(plain)}
+        body = {
+            "inputs": list(map(_describe_input, names, drawn)),
+            "input_dtypes": [dtype_name(tensor) for tensor in tensors_in(self._inputs)],
+        }
+        return Message(body, [memoryview(pickle.dumps(self._inputs))])
+
+    def run(self, backward: bool, watch_state: bool) -> Message:
+        """Runs the reference as it is written, on the last draw."""
+        self._backward = backward
+        self._snapshot = self._model
+        if self._is_stateful is not False:
+            self._snapshot = _copy_of(self._model, _parameters(self._model))
+        inputs = laid_out(map_tensors(torch.clone, self._inputs), self._layouts)
+        given = list(named_tensors(self._model, inputs))
+        before = model_state.checksums(self._model) if watch_state else None
+        seed_all(self._seed)
+        random_state = torch.get_rng_state()
+        reply = self._call(self._model, inputs)
+        reply.body["uses_randomness"] = not torch.equal(random_state, torch.get_rng_state())
+        reply.body["changed_inputs"] = changed_inputs(given, tensors_in(self._inputs))
+        reply.body["state_changes"] = model_state.changes(self._model, before) if before else {}
+        if self._is_stateful is None:
+            again = self._rerun(_copy_of(self._model, _parameters(self._model)), torch.clone)
+            self._is_stateful = [*map(bytes, again.blobs)] != [*map(bytes, reply.blobs)]
+        reply.body["is_stateful"] = self._is_stateful
+        return reply
+
     def rerun_in_fp64(self) -> Message:
-        if self._fp64_parameters is None:
-            self._fp64_parameters = _changed(self._model, _to_fp64)
+        if self._fp64_model is None or self._is_stateful:
+            self._fp64_model = _copy_of(self._snapshot, _changed(self._model, _to_fp64), _to_fp64)
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:
-            return self._rerun(self._fp64_parameters, _to_fp64, self._seed)
+            return self._rerun(self._fp64_model, _to_fp64)
         finally:
             torch.set_default_dtype(default)
 
@@ -142,19 +183,26 @@ class Reference:
         generator = torch.Generator().manual_seed(seed)
 
         def change(tensor: torch.Tensor) -> torch.Tensor:
-            return jitter(tensor, steps, generator)
+            is_exact = id(tensor) not in self._magnitudes and holds_labels(tensor)
+            return tensor.clone() if is_exact else jitter(tensor, steps, generator)
 
-        return self._rerun(_changed(self._model, change), change, self._seed)
+        return self._rerun(_copy_of(self._snapshot, _changed(self._model, change), change), change)
 
     def rerun_reseeded(self) -> Message:
-        return self._rerun(_parameters(self._model), torch.clone, self._seed + 1)
+        return self._rerun(_copy_of(self._snapshot, _parameters(self._model)), torch.clone, 1)
 
-    def _rerun(self, parameters: Any, change: Change, seed: int) -> Message:
-        model = _copy_of(self._snapshot, parameters, change)
+    def _rerun(self, model: Any, change: Change, seed_offset: int = 0) -> Message:
         inputs = map_tensors(change, self._inputs)
-        seed_all(seed)
+        seed_all(self._seed + seed_offset)
+        return self._call(model, inputs)
+
+    def _call(self, model: Any, inputs: list[Any]) -> Message:
         blobs: list[memoryview] = []
-        return Message({"outputs": encode_outputs(model(*inputs), blobs)}, blobs)
+        if self._backward:
+            outputs = encode_gradients(Differentiation(model, inputs).gradients(), blobs)
+        else:
+            outputs = encode_outputs(model(*inputs), blobs, tensors_in(inputs))
+        return Message({"outputs": outputs}, blobs)
 
     @staticmethod
     def _callables(namespace: dict[str, Any]) -> Message:

@@ -1,5 +1,6 @@
 """Nested values that hold tensors, and their form on the wire."""
 
+import contextlib
 import numbers
 import random
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +10,8 @@ import numpy
 import torch
 
 from kvet.workers.channel import Json
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
 
 def seed_all(seed: int) -> None:
@@ -65,25 +68,40 @@ def _widened(tensor: torch.Tensor) -> torch.Tensor:
     return tensor if tensor.dtype == torch.float64 else tensor.float()
 
 
-def encode_outputs(result: Any, blobs: list[memoryview]) -> list[Json]:
-    """Describes each leaf of `result`, and appends its elements to `blobs`, widened exactly."""
-    described: list[Json] = []
-    for name, leaf in leaves(result, "output"):
-        if isinstance(leaf, numbers.Real):
-            leaf = torch.tensor(leaf)
-        if not isinstance(leaf, torch.Tensor):
-            described.append({"name": name, "dtype": type(leaf).__name__})
-            continue
-        elements = _widened(leaf).contiguous().reshape(-1)
-        described.append(
-            {
-                "name": name,
-                "dtype": dtype_name(leaf),
-                "shape": list(leaf.shape),
-                "storage": dtype_name(elements),
-                "blob": len(blobs),
-                "address": leaf.untyped_storage().data_ptr() if leaf.is_cuda else 0,
-            }
-        )
-        blobs.append(elements.numpy().data)
-    return described
+def address_of(tensor: torch.Tensor) -> int:
+    """Of its storage. A subclass may have none."""
+    with contextlib.suppress(RuntimeError):
+        return tensor.untyped_storage().data_ptr()
+    return 0
+
+
+def _encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
+    """Describes the leaf, and appends its elements to `blobs`, widened exactly."""
+    tensor = torch.tensor(leaf) if isinstance(leaf, numbers.Real) else leaf
+    if not isinstance(tensor, torch.Tensor):
+        return {"name": name, "dtype": type(leaf).__name__}
+    elements = _widened(tensor).contiguous().reshape(-1)
+    blobs.append(elements.as_subclass(torch.Tensor).numpy().data)
+    return {
+        "name": name,
+        "dtype": dtype_name(tensor),
+        "shape": list(tensor.shape),
+        "storage": dtype_name(elements),
+        "blob": len(blobs) - 1,
+        "address": address_of(tensor) if tensor.is_cuda else 0,
+        "device": tensor.device.type if tensor is leaf else "",
+        "subclass": "" if type(tensor) in _PLAIN_TYPES else type(tensor).__name__,
+    }
+
+
+def encode_outputs(result: Any, blobs: list[memoryview], inputs: list[torch.Tensor]) -> list[Json]:
+    storages = set(map(address_of, inputs)) - {0}
+    return [
+        _encode(name, leaf, blobs)
+        | {"aliases_input": isinstance(leaf, torch.Tensor) and address_of(leaf) in storages}
+        for name, leaf in leaves(result, "output")
+    ]
+
+
+def encode_gradients(gradients: Mapping[str, Any], blobs: list[memoryview]) -> list[Json]:
+    return [_encode(f"gradient of {name}", gradient, blobs) for name, gradient in gradients.items()]

@@ -41,10 +41,11 @@ void ordinary(const Operator& op, Stack& stack) { run_operator(op, stack, call_c
 
 void product(const Operator& op, Stack& stack) { run_operator(op, stack, call_cpu_product); }
 
-// The host waits for such a result, and so learns of a kernel that has failed.
+// The host waits for such a result.
 void synchronizing(const Operator& op, Stack& stack) {
-  check(cudaDeviceSynchronize());
+  wait_for_current_stream();  // before a failed kernel's values can mislead the operator
   ordinary(op, stack);
+  wait_for_current_stream();
 }
 
 void lacking(const Operator& op, Stack& /*stack*/) {

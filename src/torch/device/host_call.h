@@ -9,6 +9,7 @@
 #include <ATen/detail/CUDAHooksInterface.h>
 
 #include "torch/device/mirror.h"
+#include "torch/device/stream_use.h"
 #include "torch/hooks/generator.h"
 
 namespace kvet::pytorch {
@@ -131,7 +132,9 @@ inline void call_cpu_product(const Operator& op, Stack& stack) {
 
 inline void run_on_host(const Operator& op, Stack& stack, Kernel body) {
   try {
+    StreamUse use(op, stack);
     run_mirrored(op, stack, Key::CPU, body);
+    use.finish(stack);
   } catch (const c10::Error& error) {
     if (mentions(error, "can't allocate memory")) {
       C10_THROW_ERROR(OutOfMemoryError, "CUDA out of memory in " + std::string(base_name(op)) +

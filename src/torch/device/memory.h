@@ -82,7 +82,7 @@ class Allocator final : public c10::DeviceAllocator {
     if (const auto block = self.sizes_.extract(pointer)) {
       self.blocks_.decrease(1);
       self.bytes_.decrease(block.mapped());
-      cudaFree(pointer);
+      cudaFreeAsync(pointer, nullptr);  // PyTorch's allocator waits for nothing
     }
   }
 

@@ -63,11 +63,15 @@ inline void zero_host_tensor(const at::Tensor& tensor) {
 
 inline void copy(const Operator& op, Stack& stack) {
   const at::Tensor target = stack[0].toTensor();
-  if (target.is_cpu()) check(cudaDeviceSynchronize());
-  if (!dry_mode) return run_on_host(op, stack, metadata_only);
-  stack[1].toTensor().expand_as(target);  // refuses a shape that does not fit
-  if (target.is_cpu()) zero_host_tensor(target);
-  stack = {target};
+  const bool waits = target.is_cpu() || (stack[1].toTensor().is_cpu() && !stack[2].toBool());
+  if (dry_mode) {
+    stack[1].toTensor().expand_as(target);  // refuses a shape that does not fit
+    if (target.is_cpu()) zero_host_tensor(target);
+    stack = {target};
+  } else {
+    run_on_host(op, stack, metadata_only);
+  }
+  if (waits) wait_for_current_stream();
 }
 
 inline void record_stream(const Operator& /*op*/, Stack& stack) { stack.clear(); }

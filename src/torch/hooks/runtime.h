@@ -14,7 +14,7 @@
 #pragma GCC visibility push(default)
 extern "C" {
 int cudaMalloc(void** pointer, size_t bytes);
-int cudaFree(void* pointer);
+int cudaFreeAsync(void* pointer, void* stream);
 int cudaMallocHost(void** pointer, size_t bytes);
 int cudaFreeHost(void* pointer);
 int cudaMemGetInfo(size_t* free, size_t* total);

@@ -4,24 +4,47 @@
 #include <string>
 #include <vector>
 
-#include "verify/trial.h"
+#include "verify/result.h"
 
 namespace kvet::verify {
 
-// One clause of the contract. Every gate sees every trial, even one that gave no output.
+class Inquiry;
+
+// One clause of the contract.
 struct Gate {
+  enum class Needs { a_run, kernels, right_values };
+
   const char* name;
-  std::vector<Finding> (*judge)(const Trial& trial);
-  bool watches_kernels;  // and so does not apply to a solution that launches none
-  const char* promise;   // what a pass means; {} is the number of cases
+  const char* id;           // the published one, or empty
+  void (*check)(Inquiry&);  // runs its own cases; null if the baseline's are all that it needs
+  Needs needs;
+  bool counts_baseline;  // it judges each case on the problem's own terms
+  int turn;              // causes are sought before their effects
+  const char* promise;   // what a pass means
 };
 
 std::span<const Gate> all_gates();
 
-// In the order of all_gates(); no names is all of them. Throws InputError for an unknown name.
+// By name or id, in the order of all_gates(); no names is all of them. Throws InputError for an
+// unknown one.
 std::vector<Gate> gates_named(const std::vector<std::string>& names);
 
-std::vector<Finding> judge_values(const Trial& trial);
-std::vector<Finding> judge_memory(const Trial& trial);
+// The gates that were asked for. Not empty.
+class GateSet {
+ public:
+  explicit GateSet(std::vector<Gate> gates) : gates_(std::move(gates)) {}
+
+  auto begin() const { return gates_.begin(); }
+  auto end() const { return gates_.end(); }
+  std::vector<Gate> in_running_order() const;
+  // A failure to build or run is listed under this one.
+  std::string first() const { return gates_.front().name; }
+  bool has(std::string_view name) const;
+  // Also true of a gate whose findings the others build on.
+  bool needs(std::string_view name) const;
+
+ private:
+  std::vector<Gate> gates_;
+};
 
 }  // namespace kvet::verify

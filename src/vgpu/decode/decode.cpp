@@ -46,6 +46,7 @@ std::unique_ptr<Program> decode(const Kernel& kernel, VectorTarget target) {
   }
   place_dynamic_part(program->shared);
   place_dynamic_part(program->local);
+  ir::survey_sharing(code);
   ir::assign_slots(code);
   ir::assemble(code);
   return program;

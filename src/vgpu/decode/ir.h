@@ -131,6 +131,7 @@ Function lower(Kernel& kernel, std::uint32_t function);
 void order_segments(Function& function);
 void simplify(Kernel& kernel, Function& function);
 void fuse_addresses(const Kernel& kernel, Function& function);  // a part of simplify()
+void survey_sharing(const Kernel& kernel);
 void assign_slots(Kernel& kernel);
 void assemble(const Kernel& kernel);
 

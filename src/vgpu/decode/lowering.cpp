@@ -212,7 +212,7 @@ void Lowering::copy(Value result, Value source) {
 }
 
 std::uint64_t Lowering::add_access(const AccessSite& site, std::int32_t offset) {
-  program().accesses.push_back(site);
+  program().accesses.emplace_back(site).site = site_;
   return AccessSite::immediate(program().accesses.size() - 1, offset);
 }
 

@@ -105,11 +105,9 @@ std::optional<Allocation> likely_origin(const LaunchContext& context, std::uint6
   std::optional<Allocation> nearest = context.memory.nearest(address);
   if (nearest && distance(*nearest) < kGlobalSlack) return nearest;
   std::optional<Allocation> argument;
-  for (std::size_t at = 0; at + 8 <= context.kernel.parameter_bytes; at += 8) {
-    std::uint64_t pointer = 0;
-    std::memcpy(&pointer, &context.launch.parameters[at], 8);
-    std::optional<Allocation> other = context.memory.nearest(pointer);
-    if (other && other->holds(pointer, 0) && distance(*other) <= 2 * Arena::kGap &&
+  for (std::uint32_t at = 0; at < context.kernel.parameter_bytes; at += 8) {
+    std::optional<Allocation> other = context.argument_at(at);
+    if (other && distance(*other) <= 2 * Arena::kGap &&
         (!argument || distance(*other) < distance(*argument))) {
       argument = std::move(other);
     }
@@ -137,14 +135,62 @@ AccessDetail describe(Warp& warp, const AccessSite& site, unsigned lane, std::ui
   return detail;
 }
 
+// For accesses to `place` that count from `start`.
+Block::Watch watch_at(Block& block, const AccessSite& site, const Place& place,
+                      std::uint64_t start) {
+  if (place.space != Space::kShared && place.space != Space::kGlobal) return {};
+  Block::Watch watch{{false, place.kind, place.start, place.bytes},
+                     start - place.start + place.window_offset};
+  if (place.space == Space::kShared)
+    watch.territory = {.is_shared = true, .bytes = block.shared.size()};
+  for (std::size_t i = 0; i < block.watchers.size(); ++i) {
+    if (block.watchers[i]->watches(site, watch.territory)) watch.watchers |= 1U << i;
+  }
+  return watch;
+}
+
+void show(Warp& warp, const Op& op, const Block::Watch& watch, LaneMask lanes,
+          const std::uint32_t* offsets, const std::byte* memory) {
+  const std::uint32_t index = AccessSite::index_of(op);
+  Access access{
+      warp.program->accesses[index], index, lanes, watch.territory, watch.origin, offsets, memory};
+  if (access.site.kind == AccessKind::kWrite) {
+    for (unsigned word = 0; word * 4 < access.site.bytes; ++word) {
+      access.words[word] = warp.row<std::uint32_t>(op.slots[word]);
+    }
+  }
+  for (const unsigned i : EachLane{watch.watchers}) {
+    warp.block->watchers[i]->on_access({warp, op.site}, access);
+  }
+}
+
+// Shows the lanes place by place. One that overhangs its place is left to the memory checker.
+void show_by_place(Warp& warp, const Op& op, const AccessSite& site, LaneMask lanes,
+                   const Addresses& addresses) {
+  while (lanes != 0) {
+    const unsigned first = std::countr_zero(lanes);
+    const Place place = find_place(warp, first, site.space, addresses[first]);
+    const std::uint64_t start = addresses[first] - (addresses[first] - place.start) % kMaxSpanBytes;
+    std::array<std::uint32_t, kWarpSize> offsets{};
+    LaneMask together = 0;
+    for (const unsigned lane : EachLane{lanes}) {
+      if (!place.holds(addresses[lane], site.bytes) || addresses[lane] - start > kMaxSpanBytes)
+        continue;
+      offsets[lane] = addresses[lane] - start;
+      together |= 1U << lane;
+    }
+    lanes &= ~(together | 1U << first);
+    const Block::Watch watch = watch_at(*warp.block, site, place, start);
+    if (together == 0 || watch.watchers == 0) continue;
+    show(warp, op, watch, together, offsets.data(), host_address(warp, first, place, start));
+  }
+}
+
 void remember(Warp& warp, const Op& op, const AccessSite& site, const Place& place, unsigned lane,
               std::uint64_t address) {
   Block& block = *warp.block;
-  // The first two change size or vanish while a kernel runs.
-  if (place.is_stack() || place.kind == MemoryKind::kHeap ||
-      block.context.every_access_is_watched) {
-    return;
-  }
+  // These change size or vanish while a kernel runs.
+  if (place.is_stack() || place.kind == MemoryKind::kHeap) return;
   const bool is_local = place.space == Space::kLocal;
   if (is_local && site.space != Space::kLocal) return;
   // A span covers 2 GiB at most, so in a larger allocation it begins shortly before the address.
@@ -161,19 +207,29 @@ void remember(Warp& warp, const Op& op, const AccessSite& site, const Place& pla
              !(place.probe || block.context.settings.probe)) {
     span.host = host_address(warp, lane, place, span.start);
   }
+  span.quick_limit = span.limit;
+  if (!block.watchers.empty()) {
+    Block::Watch& watch = block.watches[AccessSite::index_of(op)];
+    watch = watch_at(block, site, place, span.start);
+    if (watch.watchers != 0) span.quick_limit = -1;
+  }
   warp.spans[AccessSite::index_of(op)] = span;
 }
 
 // Atomics have no vector path of their own.
-bool resolve_within_span(const Span& span, const AccessSite& site, LaneMask lanes,
+bool resolve_within_span(Warp& warp, const Op& op, const AccessSite& site, LaneMask lanes,
                          const Addresses& addresses, Targets& targets) {
+  const Span& span = warp.spans[AccessSite::index_of(op)];
   if (span.limit < 0 || span.host == nullptr) return false;
+  std::uint32_t* const offsets = warp.block->scratch.data();
   for (const unsigned lane : EachLane{lanes}) {
     const std::uint64_t offset = addresses[lane] - span.start;
     if (offset > static_cast<std::uint64_t>(span.limit) || (offset & (site.bytes - 1)) != 0)
       return false;
     targets.host[lane] = span.host + offset;
+    offsets[lane] = offset;
   }
+  if (span.is_watched() && lanes != 0) show_to_watchers(warp, op, lanes, offsets);
   targets.valid = targets.writable = lanes;
   if (site.space == Space::kShared || span.start >> 32 == kSharedBase >> 32) targets.shared = lanes;
   return true;
@@ -214,16 +270,10 @@ bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresse
              Targets& targets) {
   const AccessSite& site = warp.program->accesses[AccessSite::index_of(op)];
   if (site.kind == AccessKind::kAtomic && site.space != Space::kLocal &&
-      resolve_within_span(warp.spans[AccessSite::index_of(op)], site, lanes, addresses, targets)) {
+      resolve_within_span(warp, op, site, lanes, addresses, targets)) {
     return true;
   }
   Block& block = *warp.block;
-  if (block.context.every_access_is_watched) {
-    const Access access{site.space, site.kind, site.bytes, lanes, addresses};
-    for (const auto& observer : block.context.observers)
-      observer->on_access({warp, op.site}, access);
-  }
-
   std::array<LaneMask, kMissKinds> missed{};
   Place place;
   bool is_new = true;
@@ -275,7 +325,14 @@ bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresse
     targets.host[lane] =
         warp.local_byte(lane, reinterpret_cast<std::uintptr_t>(targets.host[lane]));
   }
+  if (!block.watchers.empty())
+    show_by_place(warp, op, site, targets.valid & ~targets.local, addresses);
   return report(warp, op, site, addresses, missed);
+}
+
+void show_to_watchers(Warp& warp, const Op& op, LaneMask lanes, const std::uint32_t* offsets) {
+  const std::uint32_t index = AccessSite::index_of(op);
+  show(warp, op, warp.block->watches[index], lanes, offsets, warp.spans[index].host);
 }
 
 namespace {
@@ -303,7 +360,7 @@ bool load_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addre
   Targets targets;
   if (!resolve(warp, op, lanes, addresses, targets)) return false;
   std::array<std::byte, 16> fill;
-  fill.fill(std::byte{warp.block->context.settings.fill});
+  fill.fill(std::byte{warp.block->context.settings.fill_of(Unwritten::kStray)});
   for (const unsigned lane : EachLane{lanes & ~targets.valid}) targets.host[lane] = fill.data();
   each_word(warp, op, targets, lanes, [](std::uint32_t* value, std::byte* host, std::size_t bytes) {
     *value = 0;

@@ -23,6 +23,9 @@ struct Targets {
 bool resolve(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses,
              Targets& targets);
 
+// For an op whose Span is watched, with each lane's distance from the span's start.
+void show_to_watchers(Warp& warp, const Op& op, LaneMask lanes, const std::uint32_t* offsets);
+
 // A load's operands begin with the rows of the words that it reads; a store's, of those it writes.
 bool load_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses);
 bool store_lanes(Warp& warp, const Op& op, LaneMask lanes, const Addresses& addresses);

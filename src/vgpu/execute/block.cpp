@@ -24,6 +24,7 @@ Block::Block(const LaunchContext& context)
     : context(context),
       shared(context.program.shared.static_bytes() + context.launch.dynamic_shared_bytes +
              Window::kPadding),
+      undefined_word(context.settings.fill_of(Unwritten::kAbsentLane) * 0x01010101U),
       warps_(context.warps),
       spans_(context.program.accesses.size()) {
   for (unsigned i = 0; i < context.warps; ++i) {
@@ -38,6 +39,11 @@ Block::Block(const LaunchContext& context)
       std::swap(warps_[i].index, warps_[random() % (i + 1)].index);
     }
   }
+  if (context.settings.order == BlockOrder::kReversed) std::ranges::reverse(warps_);
+  for (const auto& observer : context.observers) {
+    if (auto watcher = observer->watch_blocks(context)) watchers.push_back(std::move(watcher));
+  }
+  if (!watchers.empty()) watches.resize(spans_.size());
 }
 
 void Block::start(std::uint64_t block_index) {
@@ -55,7 +61,8 @@ void Block::start(std::uint64_t block_index) {
   live_ = ready_ = kAllLanes >> (kWarpSize - context.warps);
   spinning_ = need_turn_ = round_ = barriers_in_use_ = 0;
   pause_at_ = kInstructionsBetweenPauses;
-  std::ranges::fill(shared, std::byte{context.settings.fill});
+  std::ranges::fill(shared, std::byte{context.settings.fill_of(Unwritten::kShared)});
+  for (const auto& watcher : watchers) watcher->on_start(index);
 }
 
 Block::Outcome Block::run(Log& into) {
@@ -164,12 +171,15 @@ void Block::release_if_complete(unsigned barrier_id) {
   // Warps that have exited count as arrived, once no other warp could still come.
   const bool all_came = (live_ & ~barrier.arrived) == 0 && barrier.expected <= context.warps;
   if (!all_came && (barrier.expected == 0 || barrier.arrivals < barrier.expected)) return;
+  std::uint32_t released = 0;
   for (const unsigned i : EachLane{barrier.arrived & live_}) {
     Warp& warp = warps_[i];
     if (warp.state != Warp::State::kAtBarrier || warp.barrier != barrier_id) continue;
     warp.leave_barrier(barrier.votes, barrier.voters);
     ready_ |= 1U << i;
+    released |= 1U << warp.index;
   }
+  for (const auto& watcher : watchers) watcher->on_release(barrier_id, released);
   barrier = {};
   barriers_in_use_ &= ~(1U << barrier_id);
 }

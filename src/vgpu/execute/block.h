@@ -27,6 +27,13 @@ class Block {
     kAbandoned,  // a probe met a deadlock, which its made-up data may have caused
   };
 
+  // Who watches an access op within its Span.
+  struct Watch {
+    Territory territory;
+    std::uint64_t origin = 0;    // the span's start, within the territory
+    std::uint32_t watchers = 0;  // a bit for each
+  };
+
   explicit Block(const LaunchContext& context);
 
   void start(std::uint64_t block_index);
@@ -46,6 +53,9 @@ class Block {
   bool has_polled = false;
   Log* log = nullptr;
   std::vector<std::byte> shared;
+  const std::uint32_t undefined_word;
+  std::vector<std::unique_ptr<BlockWatcher>> watchers;
+  std::vector<Watch> watches;  // one for each access op, if there are watchers
   std::set<std::pair<std::uint64_t, std::uint32_t>> writers;   // allocation and site
   alignas(64) std::array<std::uint32_t, kWarpSize> scratch{};  // for use within one op
 

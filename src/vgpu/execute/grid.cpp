@@ -15,7 +15,6 @@
 #include "vgpu/execute/block.h"
 #include "vgpu/execute/float_environment.h"
 #include "vgpu/execute/plan.h"
-#include "vgpu/execute/source_line.h"
 
 namespace kvet::vgpu {
 namespace {
@@ -220,15 +219,11 @@ class Grid {
     if (log_.fatal) stopped_ = true;
   }
 
-  SourceLine line_of(std::uint32_t site) const {
-    return source_line(context_.kernel.module->source(), context_.program, {&site, 1});
-  }
-
   Finding locate_entry(FindingKind kind, std::uint64_t position) const {
     const Program& program = context_.program;
     return {.kind = kind,
             .kernel = context_.kernel.display_name,
-            .source = line_of(program.ops[program.segments[program.entry].converged].site),
+            .source = context_.line_of(program.ops[program.segments[program.entry].converged].site),
             .block = context_.block_at(plan_.block(position))};
   }
 
@@ -246,9 +241,13 @@ class Grid {
   }
 
   LaunchResult collect() {
-    LaunchResult result{.warp_instructions = log_.instructions,
-                        .output = std::move(log_.output),
-                        .abandoned_blocks = log_.abandoned_blocks};
+    LaunchResult result{
+        .warp_instructions = log_.instructions,
+        .output = std::move(log_.output),
+        .writable = context_.writable_allocations(),
+        .has_atomics = std::ranges::count(context_.program.accesses, AccessKind::kAtomic,
+                                          &AccessSite::kind) > 0,
+        .abandoned_blocks = log_.abandoned_blocks};
     for (Log::Entry& entry : log_.entries) result.findings.push_back(std::move(entry.finding));
     if (log_.fatal) {
       result.findings.push_back(std::move(*log_.fatal));
@@ -258,7 +257,7 @@ class Grid {
     for (const auto& block : idle_) writers.merge(block->writers);
     for (const auto& [allocation, site] : writers) {
       if (result.writers.size() < kMaxWriters)
-        result.writers.push_back({allocation, line_of(site)});
+        result.writers.push_back({allocation, context_.line_of(site)});
     }
     return result;
   }

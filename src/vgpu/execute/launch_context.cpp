@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "vgpu/execute/source_line.h"
 #include "vgpu/memory/global_memory.h"
 
 namespace kvet::vgpu {
@@ -18,9 +19,6 @@ LaunchContext::LaunchContext(const Kernel& kernel, const Launch& launch, const S
       threads(launch.block.volume()),
       warps((threads + kWarpSize - 1) / kWarpSize),
       parameter_addresses(kernel.parameters.size()) {
-  for (const auto& observer : observers)
-    every_access_is_watched |= observer->watches_every_access();
-
   Dim3 id{0, 0, 0};
   for (unsigned thread = 0; thread < warps * kWarpSize; ++thread) {
     thread_ids[0][thread] = id.x;
@@ -53,6 +51,26 @@ LaunchContext::~LaunchContext() {
     memory.free(parameter_addresses[index]);
   }
   if (grid_workspace != 0) memory.free(grid_workspace);
+}
+
+std::optional<Allocation> LaunchContext::argument_at(std::uint32_t offset) const {
+  std::uint64_t pointer = 0;
+  if (offset + sizeof pointer > kernel.parameter_bytes) return std::nullopt;
+  std::memcpy(&pointer, &launch.parameters[offset], sizeof pointer);
+  std::optional<Allocation> allocation = memory.nearest(pointer);
+  return allocation && allocation->holds(pointer, 0) ? allocation : std::nullopt;
+}
+
+std::vector<std::uint64_t> LaunchContext::writable_allocations() const {
+  std::vector<std::uint64_t> addresses;
+  for (const std::uint32_t offset : program.written_parameters) {
+    if (const auto allocation = argument_at(offset)) addresses.push_back(allocation->address);
+  }
+  return addresses;
+}
+
+SourceLine LaunchContext::line_of(std::uint32_t site) const {
+  return source_line(kernel.module->source(), program, {&site, 1});
 }
 
 Dim3 LaunchContext::block_at(std::uint64_t index) const {

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "vgpu/allocation.h"
 #include "vgpu/launch.h"
 #include "vgpu/observer.h"
 #include "vgpu/program.h"
@@ -21,6 +22,11 @@ struct LaunchContext {
   ~LaunchContext();
 
   Dim3 block_at(std::uint64_t index) const;
+  // The allocation that the 8 bytes at this offset of the parameters point into.
+  std::optional<Allocation> argument_at(std::uint32_t offset) const;
+  // Those that Program::written_parameters point into.
+  std::vector<std::uint64_t> writable_allocations() const;
+  SourceLine line_of(std::uint32_t site) const;
   Dim3 thread_at(unsigned index) const {
     return {thread_ids[0][index], thread_ids[1][index], thread_ids[2][index]};
   }
@@ -31,7 +37,6 @@ struct LaunchContext {
   const Program& program;
   GlobalMemory& memory;
   const std::span<const std::unique_ptr<Observer>> observers;
-  bool every_access_is_watched = false;
   unsigned threads;  // in a block
   unsigned warps;
   std::vector<std::uint64_t> parameter_addresses;  // of copies, where a kernel takes the address

@@ -1,5 +1,8 @@
 #include "vgpu/execute/log.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "vgpu/launch.h"
 
 namespace kvet::vgpu {
@@ -11,13 +14,18 @@ Finding* Log::find(std::uint32_t site, FindingKind kind) {
   return nullptr;
 }
 
+bool Log::has_room_for(FindingKind kind) const {
+  const auto kind_of = [](const Entry& entry) { return entry.finding.kind; };
+  return std::cmp_less(std::ranges::count(entries, kind, kind_of), kMaxFindings);
+}
+
 void Log::append(Log&& later) {
   instructions += later.instructions;
   abandoned_blocks += later.abandoned_blocks;
   for (Entry& entry : later.entries) {
     if (Finding* known = find(entry.site, entry.finding.kind)) {
       known->count += entry.finding.count;
-    } else if (entries.size() < kMaxFindings) {
+    } else if (has_room_for(entry.finding.kind)) {
       entries.push_back(std::move(entry));
     }
   }

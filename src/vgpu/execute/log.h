@@ -17,11 +17,12 @@ struct Log {
   };
 
   Finding* find(std::uint32_t site, FindingKind kind);
+  bool has_room_for(FindingKind kind) const;
   void append(Log&& later);  // and leaves it empty
 
   std::uint64_t instructions = 0;
   std::uint64_t abandoned_blocks = 0;
-  std::vector<Entry> entries;  // at most kMaxFindings
+  std::vector<Entry> entries;  // at most kMaxFindings of a kind
   std::optional<Finding> fatal;
   std::string output;
 };

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -14,6 +15,7 @@ constexpr std::uint64_t kProbeBlockInstructions = 4'000'000;
 constexpr std::uint64_t kProbeLaunchInstructions = 20'000'000;
 constexpr std::uint64_t kBatchesWanted = 256;
 constexpr std::uint64_t kMaxBatchWarps = 2048;
+constexpr std::uint64_t kLongestStride = 1 << 16;
 constexpr unsigned kMultiprocessorWarps = 64;
 constexpr unsigned kMultiprocessorBlocks = 32;
 
@@ -37,7 +39,10 @@ unsigned usable_cores() {
 
 }  // namespace
 
-Plan::Plan(const LaunchContext& context) : blocks(context.launch.grid.volume()) {
+Plan::Plan(const LaunchContext& context)
+    : blocks(context.launch.grid.volume()),
+      order(context.settings.order),
+      seed(context.settings.seed) {
   const Settings& settings = context.settings;
   if (settings.probe) {
     sample = sample_blocks(context.launch.grid, settings.seed);
@@ -50,10 +55,21 @@ Plan::Plan(const LaunchContext& context) : blocks(context.launch.grid.volume()) 
   batches = (blocks + batch_size - 1) / batch_size;
   resident_blocks = std::uint64_t{std::max(settings.multiprocessors, 1U)} *
                     std::min(kMultiprocessorBlocks, kMultiprocessorWarps / context.warps);
+  // A block may wait for an earlier one, and on a GPU that one has started by then.
+  window = context.program.takes_turns ? std::max<std::uint64_t>(resident_blocks / 2, 1) : blocks;
   if (batches > 1) {
     threads =
         std::min<std::uint64_t>(settings.threads != 0 ? settings.threads : usable_cores(), batches);
   }
+}
+
+std::uint64_t Plan::reordered(std::uint64_t position) const {
+  const std::uint64_t first = position - position % window;
+  const std::uint64_t count = std::min(window, blocks - first);
+  if (order == BlockOrder::kReversed) return first + count - 1 - (position - first);
+  std::uint64_t stride = count * 5 / 8 % kLongestStride + 1;
+  while (std::gcd(stride, count) != 1) ++stride;
+  return first + ((position - first) * stride + seed % count) % count;
 }
 
 }  // namespace kvet::vgpu

@@ -13,8 +13,10 @@ struct Plan {
   explicit Plan(const LaunchContext& context);
 
   std::uint64_t block(std::uint64_t position) const {
-    return sample.empty() ? position : sample[position];
+    if (!sample.empty()) return sample[position];
+    return order == BlockOrder::kAscending ? position : reordered(position);
   }
+  std::uint64_t reordered(std::uint64_t position) const;
 
   std::vector<std::uint64_t> sample;  // the blocks of a probe, ascending
   std::uint64_t blocks = 0;
@@ -23,6 +25,9 @@ struct Plan {
   std::uint64_t resident_blocks = 0;                  // the most that a GPU could hold at once
   std::uint64_t block_allowance = ~std::uint64_t{0};  // instructions, before a probe gives up
   unsigned threads = 1;
+  BlockOrder order;
+  std::uint64_t seed;
+  std::uint64_t window = 0;  // blocks change places only within this many
 };
 
 }  // namespace kvet::vgpu

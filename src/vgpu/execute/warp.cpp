@@ -138,7 +138,8 @@ Stacks& Warp::stacks() {
 std::byte* Warp::reserve_local(std::uint32_t bytes) {
   std::vector<std::byte>& local = stacks().local;
   const std::size_t needed = std::size_t{(bytes + 3) & ~3U} * kWarpSize;
-  if (local.size() < needed) local.resize(needed, std::byte{block->context.settings.fill});
+  if (local.size() < needed)
+    local.resize(needed, std::byte{block->context.settings.fill_of(Unwritten::kLocal)});
   return local.data();
 }
 

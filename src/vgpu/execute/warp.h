@@ -15,8 +15,11 @@ class Block;
 // Valid memory that an access op reached last, and will most likely reach again.
 struct Span {
   std::uint64_t start = 0;
-  std::byte* host = nullptr;  // null if writes are dropped; for local memory, an offset
-  std::int32_t limit = -1;    // the last offset from `start` at which the op's access fits
+  std::byte* host = nullptr;      // null if writes are dropped; for local memory, an offset
+  std::int32_t limit = -1;        // the last offset from `start` at which the op's access fits
+  std::int32_t quick_limit = -1;  // the same, but negative while the op is watched
+
+  bool is_watched() const { return quick_limit < 0; }
 };
 
 // A warp's calls and local memory, made when it first needs them.
@@ -39,7 +42,8 @@ struct Exchange {
   const std::uint32_t* a;
   const std::uint32_t* b;
   const LaneMask* members;
-  std::uint32_t* result;  // shares no memory with the others
+  std::uint32_t* result;    // shares no memory with the others
+  std::uint32_t undefined;  // what a shuffle gets from a lane that takes no part
 };
 using Collective = void (*)(const Exchange&);
 

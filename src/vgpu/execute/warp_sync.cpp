@@ -66,7 +66,12 @@ void Warp::complete_collective(Collective collective) {
   }
   if (ready == 0) return;
 
-  collective({ready, a.data(), b.data(), members.data(), result.data()});
+  const Exchange met{ready,          a.data(),      b.data(),
+                     members.data(), result.data(), block->undefined_word};
+  const Group& first =
+      *std::ranges::find_if(groups, [&](const Group& group) { return (group.lanes & ready) != 0; });
+  for (const auto& watcher : block->watchers) watcher->on_exchange({*this, first.op->site}, met);
+  collective(met);
   for (std::size_t i = 0, count = groups.size(); i < count; ++i) {
     const Group group = groups[i];
     if (!takes_part(group) || (group.lanes & ready) == 0) continue;
@@ -105,6 +110,12 @@ const Op* Warp::arrive(const Op* op) {
                 fmt::format("barrier {} for {} threads: the number must be below {}, and the count "
                             "a multiple of 32",
                             id, threads, Block::kBarriers));
+  }
+  for (const auto& watcher : block->watchers) {
+    if (groups.empty()) watcher->on_arrival({*this, op->site}, {id, lanes, threads != 0});
+    for (const Group& group : groups) {
+      watcher->on_arrival({*this, group.op->site}, {id, group.lanes, threads != 0});
+    }
   }
   barrier = id;
   barrier_op = op;

@@ -168,7 +168,7 @@ HWY_INLINE bool find_halves(const Address& address, const Span& span, std::uint6
   if (!address.template steps_by<kStepBytes>()) return false;
   starts[0] = address.at(0) - span.start;
   starts[1] = address.at(kHalfWarp) - span.start;
-  const std::int64_t limit = std::int64_t{span.limit} - (kHalfWarp - 1) * kStepBytes;
+  const std::int64_t limit = std::int64_t{span.quick_limit} - (kHalfWarp - 1) * kStepBytes;
   return limit >= 0 && std::max(starts[0], starts[1]) <= static_cast<std::uint64_t>(limit) &&
          (starts[0] | starts[1]) % kBytes == 0;
 }

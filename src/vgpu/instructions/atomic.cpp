@@ -19,7 +19,7 @@ using U64 = std::uint64_t;
 
 // Changes `bytes` of memory by the operands `b` and `c`, which are laid out as that memory is.
 using Update = void (*)(std::byte* memory, const std::byte* b, const std::byte* c, U32 bytes,
-                        bool is_shared);
+                        bool keeps_subnormals);
 
 template <class T, T (*kCombine)(T, T)>
 void each_element(std::byte* memory, const std::byte* b, const std::byte*, U32 bytes, bool) {
@@ -55,9 +55,9 @@ U32 flushed_sum(U32 a, U32 b) {
 
 // The manual has subnormals flushed in global memory alone.
 void add_floats(std::byte* memory, const std::byte* b, const std::byte* c, U32 bytes,
-                bool is_shared) {
-  if (is_shared) return each_element<U32, float_sum>(memory, b, c, bytes, is_shared);
-  each_element<U32, flushed_sum>(memory, b, c, bytes, is_shared);
+                bool keeps_subnormals) {
+  if (keeps_subnormals) return each_element<U32, float_sum>(memory, b, c, bytes, keeps_subnormals);
+  each_element<U32, flushed_sum>(memory, b, c, bytes, keeps_subnormals);
 }
 
 template <const FloatFormat& kFormat>
@@ -152,7 +152,9 @@ const Op* atomic(const Op* op, std::byte* registers, Warp& warp) {
                      "an atomic operation on local memory");
   }
   const auto update = reinterpret_cast<Update>(site.detail);
-  const U64 fill = warp.block->context.settings.fill * 0x0101010101010101U;
+  const LaneMask unflushed =
+      warp.block->context.settings.atomics_keep_subnormals ? kAllLanes : targets.shared;
+  const U64 fill = warp.block->context.settings.fill_of(Unwritten::kStray) * 0x0101010101010101U;
   for (const unsigned lane : EachLane{lanes}) {
     const U64 b[] = {operands.row<U64>(kBLow)[lane], operands.row<U64>(kBHigh)[lane]};
     const U64 c[] = {operands.row<U64>(kCLow)[lane], operands.row<U64>(kCHigh)[lane]};
@@ -166,7 +168,7 @@ const Op* atomic(const Op* op, std::byte* registers, Warp& warp) {
     }
     if ((targets.writable >> lane & 1) != 0) {
       update(targets.host[lane], reinterpret_cast<const std::byte*>(b),
-             reinterpret_cast<const std::byte*>(c), site.bytes, (targets.shared >> lane & 1) != 0);
+             reinterpret_cast<const std::byte*>(c), site.bytes, (unflushed >> lane & 1) != 0);
     }
     operands.row<U64>(kOldLow)[lane] = old[0];
     operands.row<U64>(kOldHigh)[lane] = old[1];
@@ -199,13 +201,17 @@ void decode(Builder& builder) {
     base = b.compute(ops.select[static_cast<int>(Width::k64)], Width::k64,
                      {base, b.constant(kGuardedOff, Width::k64), b.guard()});
   }
-  emit_ordering(b, address.space, returns && b.is_read_elsewhere(b.operand(0)));
+  const bool is_awaited = returns && b.is_read_elsewhere(b.operand(0));
+  emit_ordering(b, address.space, is_awaited);
   const std::array old = {b.temporary(Width::k64), b.temporary(Width::k64)};
-  b.emit_effect(
-      Effect::kActs, atomic, {old[0], old[1]},
-      {base, operand_b[0], operand_b[1], operand_c[0], operand_c[1]},
-      b.add_access({address.space, AccessKind::kAtomic, bytes, reinterpret_cast<U64>(update)},
-                   address.offset));
+  b.emit_effect(Effect::kActs, atomic, {old[0], old[1]},
+                {base, operand_b[0], operand_b[1], operand_c[0], operand_c[1]},
+                b.add_access({.space = address.space,
+                              .kind = AccessKind::kAtomic,
+                              .bytes = bytes,
+                              .detail = reinterpret_cast<U64>(update),
+                              .acquires = is_awaited},
+                             address.offset));
   if (!returns) return;
   Words words;
   for (const Value row : old) {

@@ -43,12 +43,20 @@ void decode_barrier(Builder& builder) {
   }
 }
 
-// Every access takes effect at once, so a fence orders nothing. But it marks a block that talks to
-// others, perhaps by plain loads in a loop.
+const Op* device_fence(const Op* op, std::byte* registers, Warp& warp) {
+  if ((Operands{op, registers}.predicate(0) & warp.active) != 0) {
+    for (const auto& watcher : warp.block->watchers) watcher->on_device_fence({warp, op->site});
+  }
+  return op + 1;
+}
+
+// Every access takes effect at once, so a fence matters only to watchers. But it marks a block that
+// talks to others, perhaps by plain loads in a loop.
 void decode_fence(Builder& builder) {
   EffectBuilder& b = EffectBuilder::of(builder);
   if (b.has("proxy")) return;
   emit_ordering(b, b.has("cta") ? ptx::Space::kShared : ptx::Space::kGlobal, true);
+  if (!b.has("cta")) b.emit_effect(Effect::kActs, device_fence, {}, {b.guard()});
 }
 
 const Op* sleep(const Op* op, std::byte* registers, Warp& warp) {

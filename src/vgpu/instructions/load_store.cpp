@@ -104,15 +104,20 @@ HWY_INLINE void gather_rows(const std::byte* base, const Offsets& offsets, U32* 
   }
 }
 
-// Where lanes store to one address, the highest wins.
-template <unsigned kBytes, unsigned kWordStride>
-HWY_INLINE void scatter(std::byte* base, const Offsets& offsets, U32* const* rows, LaneMask lanes,
-                        Warp& warp) {
+HWY_INLINE const U32* spilled(const Offsets& offsets, Warp& warp) {
   U32* const each = warp.block->scratch.data();
   KVET_UNROLL
   for (unsigned part = 0; part < kRowVectors; ++part) {
     hn::Store(offsets.parts[part], WordTag(), each + part * kWordStep);
   }
+  return each;
+}
+
+// Where lanes store to one address, the highest wins.
+template <unsigned kBytes, unsigned kWordStride>
+HWY_INLINE void scatter(std::byte* base, const Offsets& offsets, U32* const* rows, LaneMask lanes,
+                        Warp& warp) {
+  const U32* const each = spilled(offsets, warp);
   for (const unsigned lane : EachLane{lanes}) {
     for (unsigned word = 0; word < kWords<kBytes>; ++word) {
       std::memcpy(base + each[lane] + word * kWordStride, rows[word] + lane, std::min(kBytes, 4U));
@@ -133,6 +138,9 @@ HWY_NOINLINE HWY_FLATTEN const Op* access_scattered(const Op* op, std::byte* reg
   }
   U32* rows[kWords<kBytes>];
   for (unsigned word = 0; word < kWords<kBytes>; ++word) rows[word] = operands.row<U32>(word);
+  if (span.is_watched() && lanes != 0) [[unlikely]] {
+    show_to_watchers(warp, *op, lanes, spilled(offsets, warp));
+  }
   if constexpr (!kIsStore) {
     gather_rows<kBytes>(span.host, offsets, rows);
   } else if (span.host != nullptr) {

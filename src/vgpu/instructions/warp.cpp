@@ -27,14 +27,16 @@ const Op* exchange(const Op* op, std::byte* registers, Warp& warp) {
     if ((wanted & warp.live & ~warp.active) != 0) return warp.wait_for_members(op);
   }
   U32* const computed = warp.block->scratch.data();
-  reinterpret_cast<Collective>(op->immediate)(
-      {warp.active, operands.row<U32>(kWaitA), operands.row<U32>(kWaitB), members, computed});
+  const Exchange met{warp.active, operands.row<U32>(kWaitA), operands.row<U32>(kWaitB), members,
+                     computed,    warp.block->undefined_word};
+  for (const auto& watcher : warp.block->watchers) watcher->on_exchange({warp, op->site}, met);
+  reinterpret_cast<Collective>(op->immediate)(met);
   U32* const result = operands.row<U32>(kWaitResult);
   select_rows(result, warp.active, computed, result);
   return op + 1;
 }
 
-// Lane i gets a[b[i]]. PTX leaves the value of a lane that takes no part undefined; here it is 0.
+// Lane i gets a[b[i]].
 void permute(const Exchange& exchange) {
   const Tag<U32> d;
   const hn::RebindToSigned<Tag<U32>> signed_d;
@@ -54,7 +56,8 @@ void permute(const Exchange& exchange) {
 #else
     const auto value = hn::GatherIndex(d, exchange.a, hn::BitCast(signed_d, from));
 #endif
-    hn::Store(hn::IfThenElseZero(takes_part, value), d, exchange.result + lane);
+    hn::Store(hn::IfThenElse(takes_part, value, hn::Set(d, exchange.undefined)), d,
+              exchange.result + lane);
   }
 }
 

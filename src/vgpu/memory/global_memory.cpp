@@ -7,7 +7,7 @@ namespace kvet::vgpu {
 void GlobalMemory::configure(const Settings& settings) {
   const std::lock_guard lock(mutex_);
   limit_ = settings.memory_limit;
-  fill_ = settings.fill;
+  fill_ = settings.fill_of(Unwritten::kGlobal);
   probe_ = settings.probe;
 }
 

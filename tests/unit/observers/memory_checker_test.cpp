@@ -4,6 +4,7 @@
 
 #include "vgpu/expect.h"
 #include "vgpu/observer.h"
+#include "vgpu/program.h"
 
 namespace kvet::vgpu {
 namespace {
@@ -213,10 +214,17 @@ TEST_P(MemoryChecker, FindingsAreBoundedAndTheSameOnAnyNumberOfThreads) {
 }
 
 TEST_P(MemoryChecker, AnotherObserverMaySeeEveryAccess) {
-  struct Counter : Observer {
-    bool watches_every_access() const override { return true; }
+  struct Watcher : BlockWatcher {
+    explicit Watcher(std::atomic<U64>& bytes) : bytes(bytes) {}
+    bool watches(const AccessSite&, const Territory&) override { return true; }
     void on_access(const WarpEvent&, const Access& access) override {
-      bytes += access.bytes * std::popcount(access.lanes);
+      bytes += access.site.bytes * std::popcount(access.lanes);
+    }
+    std::atomic<U64>& bytes;
+  };
+  struct Counter : Observer {
+    std::unique_ptr<BlockWatcher> watch_blocks(const LaunchContext&) override {
+      return std::make_unique<Watcher>(bytes);
     }
     std::atomic<U64> bytes = 0;
   };

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <optional>
+
+#include "verify/options.h"
+#include "verify/result.h"
+
+// What `verify` and `replay` share: limits on the workers, the reports, and the exit status.
+namespace kvet::cli {
+
+struct JudgingArguments {
+  std::string fail_on = "fragile";
+  std::optional<double> timeout;
+  std::optional<double> memory_limit;
+  bool no_sandbox = false;
+  bool json = false;
+  std::string junit;
+  std::string sarif;
+};
+
+void add_judging_options(CLI::App& command, JudgingArguments& arguments);
+
+// Runs `judge` under those limits, with progress shown. Prints its result, and gives the exit
+// status.
+int judge_and_report(const JudgingArguments& arguments, verify::Options options,
+                     const std::function<verify::Result(const verify::Options&)>& judge);
+
+}  // namespace kvet::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cudart/runtime.h"
+
+// Tells the order of streams what each piece of work touches, and reports its races.
+namespace kvet::cudart {
+
+// The elements of a tensor, a matrix or a copy.
+struct Operand {
+  struct Axis {
+    std::int64_t count;
+    std::int64_t stride;  // in bytes
+  };
+  const void* first;
+  std::uint64_t element_bytes;
+  std::vector<Axis> axes;
+  bool is_written;
+};
+
+void note_work(Runtime& runtime, Stream stream, const std::string& work,
+               const std::vector<Operand>& operands, const char* kind = "stream-race");
+void note_kernel(Runtime& runtime, Stream stream, const std::string& kernel,
+                 std::vector<observers::Footprint> footprints);
+
+}  // namespace kvet::cudart

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "verify/trial.h"
+
+namespace kvet::verify {
+
+// A few numbers from the oracle, enough to tell whether two cases have different answers.
+struct Sketch {
+  std::vector<double> values;
+  std::vector<double> allowances;
+  std::vector<double> scales;  // of each output; 0 for integers
+
+  bool differs_from(const Sketch& other) const;
+};
+
+// What the gates made of one case.
+struct Assessment {
+  std::vector<Finding> findings;
+  // Those that no change of sizes can cause, such as an input that is overwritten.
+  std::vector<Finding> conduct;
+  bool skipped = false;  // the reference cannot run it, or it shows nothing
+  std::string declined;  // how the solution refused it
+  bool ran = false;      // the solution returned
+  UsualCheck usual;
+  std::vector<KernelLaunch> launches;
+  std::vector<Reach> reaches;
+  std::vector<KernelUse> resources;
+  std::uint64_t library_calls = 0;
+  std::uint64_t warp_instructions = 0;
+  bool exhaustive = true;  // false if a probe gave up on a block
+  std::string printed;
+  double operator_work = 0;
+  double error = 0;           // the worst element's, relative to its size and the output's scale
+  bool has_integers = false;  // among the outputs
+  bool has_floats = false;
+  Sketch sketch;
+
+  bool failed() const;
+  bool has_gap() const;
+  bool passed() const { return !failed() && !has_gap(); }
+  bool has(std::string_view kind) const;
+  bool shows(const Finding& finding) const;
+  bool has_right_outputs() const;
+};
+
+}  // namespace kvet::verify

@@ -1,0 +1,308 @@
+#include "verify/baseline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "verify/attribution.h"
+#include "verify/kinds.h"
+#include "verify/tolerance.h"
+
+namespace kvet::verify {
+namespace {
+
+using problem::DimensionSet;
+using problem::Sizes;
+using Kind = Attribution::Outcome::Kind;
+
+constexpr double kSlowKernelDivisor = 16;
+constexpr double kFirstInstructionBudget = 3e8;
+// A case beyond either of these takes seconds, and fewer are run.
+constexpr double kHeavyInstructions = 1.5e8;
+constexpr double kHeavyWork = 32 * kCaseWork;
+constexpr std::size_t kHeavyDraws = 2;
+constexpr std::size_t kHeavyVariations = 2;
+// Rounding shrinks with a sum's length, and a dropped term does not. An error that grows by more
+// than this is an effect of the smaller size itself.
+constexpr double kMostErrorGrowth = 4;
+constexpr double kNoticeableError = 5e-5;
+
+class Baseline {
+ public:
+  explicit Baseline(Inquiry& inquiry)
+      : inquiry_(inquiry),
+        session_(inquiry.session),
+        examiner_(inquiry.examiner),
+        shrinker_(inquiry.shrinker),
+        footing_(inquiry.footing),
+        sizes_(footing_.sizes),
+        result_(inquiry.result) {
+    sizes_ = shrinker_.declared();
+  }
+
+  bool run() {
+    if (!load_solution() || !find_working_sizes()) return false;
+    run_usual_check();
+    run_varied_inputs();
+    run_shorter_sums();
+    run_each_dimension_as_declared();
+    look_for_a_constant_output();
+    return footing_.first.ran;
+  }
+
+ private:
+  bool load_solution() {
+    session_.options().progress("loading the solution");
+    auto planned = std::async(std::launch::async, [this] {
+      seeds_ = session_.reference().seeds(CasePlan::kSeedsNeeded);
+      plan_ = CasePlan::from_seeds(seeds_, 1);
+      if (!session_.options().full_size) sizes_ = shrinker_.shrink({footing_.work});
+    });
+    const Assessment& loaded =
+        examiner_.assess({}, {.name = "loading the solution", .procedure = Procedure::load});
+    planned.get();
+    keep(loaded.findings);
+    if (loaded.failed()) {
+      result_.usual_check = {.outcome = UsualCheck::Outcome::fail, .reason = "it does not load"};
+    }
+    return loaded.passed();
+  }
+
+  // Returns whether there are sizes at which the solution can be judged.
+  bool find_working_sizes() {
+    limit_instructions(kFirstInstructionBudget);
+    if (examiner_.assess(sizes_, plan_.usual.front()).has("budget")) {
+      footing_.work /= kSlowKernelDivisor;
+      sizes_ = shrinker_.shrink({footing_.work});
+    }
+    limit_instructions(Session::kMostInstructions);
+    if (!find_sizes_with_a_kernel()) return false;
+    const Attribution::Outcome outcome =
+        attribution().examine(sizes_, {plan_.usual.front(), plan_.drawn});
+    if (outcome.kind == Kind::sound && outcome.sizes != sizes_) {
+      result_.notes.push_back(
+          fmt::format("The solution does not pass at {}, but does nearer to the declared sizes, "
+                      "and was judged there.",
+                      to_text(session_.named(sizes_))));
+      move_to(outcome.sizes);
+    }
+    sizes_ = outcome.sizes;
+    keep(outcome.findings);
+    plan_ = CasePlan::from_seeds(seeds_, session_.inputs().size());
+    if (outcome.kind == Kind::unknown) return false;
+
+    const Assessment& first = footing_.first = examiner_.assess(sizes_, plan_.usual.front());
+    footing_.plain = footing_.mixed = plan_.drawn;
+    result_.launches = first.launches;
+    result_.solution_output = first.printed;
+    if (first.ran && first.launches.empty() && session_.candidate().class_name() != "ModelNew") {
+      keep({{.kind = "no-model",
+             .message = "the solution has no class ModelNew, and its Model launches no kernel, so "
+                        "that is taken for a copy of the reference",
+             .gate = inquiry_.gates.first()}});
+      return false;
+    }
+    if (outcome.kind == Kind::sound) run(plan_.drawn);
+    footing_.heavy =
+        !session_.options().full_size && (first.warp_instructions > kHeavyInstructions ||
+                                          shrinker_.cost(sizes_).work() > kHeavyWork);
+    if (footing_.heavy) {
+      plan_.usual.resize(kHeavyDraws);
+      plan_.varied.resize(kHeavyVariations);
+      result_.notes.emplace_back("Each case is costly at the smallest sizes, so fewer were run.");
+    }
+    return true;
+  }
+
+  // A solution may keep its kernel for the declared sizes, and hand all others to PyTorch.
+  bool find_sizes_with_a_kernel() {
+    const auto lacks_kernel = [&](const Sizes& sizes) {
+      const Assessment& assessment = examiner_.assess(sizes, plan_.usual.front());
+      return assessment.ran && assessment.launches.empty();
+    };
+    if (sizes_ == shrinker_.declared() || !lacks_kernel(sizes_) ||
+        session_.candidate().builds().empty() ||
+        examiner_.probe(shrinker_.declared()).launches.empty()) {
+      return true;
+    }
+    for (const Sizes& other : attribution().alternatives_to(sizes_)) {
+      if (lacks_kernel(other)) continue;
+      move_to(other);
+      return true;
+    }
+    keep({{.severity = Finding::Severity::gap,
+           .kind = "size-specific",
+           .message = "its kernel runs at the declared sizes, which are too large to run by "
+                      "default, but at "
+                      "none of the reduced ones; try --full-size",
+           .gate = inquiry_.gates.first()}});
+    return false;
+  }
+
+  void move_to(const Sizes& nearer) {
+    for (std::size_t i = 0; i < sizes_.size(); ++i) {
+      if (nearer[i] == shrinker_.declared()[i] && sizes_[i] != nearer[i]) footing_.needed.insert(i);
+    }
+    sizes_ = nearer;
+  }
+
+  void run_usual_check() {
+    UsualCheck& check = result_.usual_check;
+    for (const Case& draw : plan_.usual) {
+      const Assessment& assessment = run(draw);
+      const int draws = check.draws + 1;
+      check = assessment.usual;
+      check.draws = draws;
+      if (check.outcome != UsualCheck::Outcome::pass) break;
+    }
+  }
+
+  void run_varied_inputs() {
+    if (!inquiry_.contract.input_ranges.empty()) plan_.varied.push_back(over_stated_ranges());
+    bool all_right = can_learn_more_;
+    bool has_tried_signs = false;
+    for (const Case& inputs : plan_.varied) {
+      if (!can_learn_more_) break;
+      const Assessment& assessment = run(inquiry_.unpoisoned_if_known(inputs));
+      if (assessment.skipped) continue;
+      all_right &= assessment.has_right_outputs();
+      if (inputs.variations.size() > 1 || inputs.variations[0].sign != "mixed") continue;
+      has_tried_signs = true;
+      footing_.mixed.variations = {{"mixed"}};
+    }
+    footing_.signs_hold = all_right && has_tried_signs;
+  }
+
+  Case over_stated_ranges() const {
+    Case spanning{"inputs that span the contract's ranges", plan_.drawn.seed, {}};
+    for (const Input& input : session_.inputs()) {
+      spanning.variations.push_back(
+          {.pattern = inquiry_.contract.input_ranges.contains(input.name) ? "range" : ""});
+    }
+    spanning.varied = true;
+    return spanning;
+  }
+
+  // The allowance for a long sum in one accumulator would also cover a term dropped from each
+  // block.
+  void run_shorter_sums() {
+    const double error = footing_.first.error;
+    if (has_fault_ || error < kNoticeableError) return;
+    Sizes shorter = sizes_;
+    for (auto work = static_cast<std::int64_t>(footing_.work); work > 1; work /= 4) {
+      if (shrinker_.cost(shorter).longest_sum <= kShortSum) break;
+      shorter = shrinker_.shrink({.work = static_cast<double>(work), .pinned = footing_.needed});
+    }
+    const Assessment& again = examiner_.assess(shorter, plan_.usual.front());
+    if (again.has("wrong-value") && again.error <= kMostErrorGrowth * error) keep(again.findings);
+  }
+
+  // Shrinking hides a kernel that handles only so much of a row, or so many rows.
+  void run_each_dimension_as_declared() {
+    if (footing_.heavy) return;
+    const double most_work = footing_.needed.empty() ? 0 : kHeavyWork;
+    for (const DimensionSet& group : shrinker_.most_shrunk(sizes_)) {
+      if (has_fault_) break;
+      DimensionSet pinned = footing_.needed;
+      pinned.insert(group.begin(), group.end());
+      const std::optional<Sizes> wide = attribution().with_declared(pinned, most_work);
+      if (!wide) continue;
+      if (const Assessment& there = examiner_.assess(*wide, plan_.drawn); there.passed()) {
+        count(there);
+        continue;
+      }
+      // The other dimensions shrank to make room, and that must not be what fails.
+      Sizes control = *wide;
+      for (const std::size_t index : group) control[index] = sizes_[index];
+      if (!shrinker_.accepts(control) || !examiner_.assess(control, plan_.drawn).passed()) continue;
+      const auto outcome = attribution().examine(*wide, {plan_.drawn}, pinned);
+      if (outcome.kind == Kind::faulty) keep(outcome.findings);
+      if (outcome.kind != Kind::unknown) continue;
+      result_.notes.push_back(fmt::format("It could not be judged at {}: {}",
+                                          to_text(session_.named(*wide)),
+                                          outcome.findings.front().message));
+    }
+  }
+
+  void look_for_a_constant_output() {
+    if (sketches_.size() < 2) return;
+    const auto differs = [&](const auto& entry) {
+      return entry.second.differs_from(sketches_[0].second);
+    };
+    const auto is_telling_draw = [&](const auto& entry) { return entry.first && differs(entry); };
+    if (std::ranges::any_of(sketches_, is_telling_draw)) return;
+    if (std::ranges::any_of(sketches_, differs)) {
+      if (result_.usual_check.draws < 2) return;
+      result_.notes.emplace_back(
+          "The reference's output hardly changes from one draw to the next, so the usual check "
+          "cannot tell "
+          "kernels apart. Other signs and scales do change it.");
+    } else if (can_learn_more_) {
+      footing_.is_constant = true;
+      keep({{.severity = Finding::Severity::gap,
+             .kind = "constant-problem",
+             .message = "the problem cannot tell kernels apart: its output is constant, within the "
+                        "tolerance, for "
+                        "inputs of every sign and scale",
+             .gate = "values"}});
+    }
+  }
+
+  const Assessment& run(const Case& inputs) {
+    const Assessment& assessment = examiner_.assess(sizes_, inputs);
+    keep(attribution().weigh(assessment, sizes_));
+    inquiry_.ledger.keep_all(assessment.conduct);
+    count(assessment);
+    if (!assessment.sketch.values.empty())
+      sketches_.emplace_back(!inputs.varied, assessment.sketch);
+    return assessment;
+  }
+
+  void count(const Assessment& assessment) {
+    for (const Gate& gate : inquiry_.gates) {
+      if (!gate.counts_baseline) continue;
+      inquiry_.begin(gate);
+      inquiry_.count(assessment);
+    }
+  }
+
+  void keep(std::vector<Finding> findings) {
+    const bool has_root = std::ranges::any_of(findings, is_unwritten);
+    for (Finding& finding : findings) {
+      if (finding.severity != Finding::Severity::note) {
+        has_fault_ = true;
+        if (!finding.memory && !has_root) can_learn_more_ = false;
+      }
+      // The gates that were asked for cannot be judged without right values.
+      if (finding.gate == "values" && !inquiry_.gates.has("values"))
+        finding.gate = inquiry_.gates.first();
+      inquiry_.ledger.keep(std::move(finding));
+    }
+  }
+
+  void limit_instructions(double budget) {
+    session_.most_instructions = session_.options().full_size ? 0 : budget;
+  }
+
+  Attribution attribution() { return {examiner_, footing_.work}; }
+
+  Inquiry& inquiry_;
+  Session& session_;
+  Examiner& examiner_;
+  problem::Shrinker& shrinker_;
+  Footing& footing_;
+  Sizes& sizes_;
+  Result& result_;
+  std::vector<std::uint32_t> seeds_;
+  CasePlan plan_;
+  std::vector<std::pair<bool, Sketch>> sketches_;  // with whether the inputs were as drawn
+  bool has_fault_ = false;
+  bool can_learn_more_ = true;
+};
+
+}  // namespace
+
+bool establish_footing(Inquiry& inquiry) { return Baseline(inquiry).run(); }
+
+}  // namespace kvet::verify

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "verify/gates/gate.h"
+#include "verify/session.h"
+
+namespace kvet::verify {
+
+// Runs each case once, by its procedure, and makes sure that a failure is the case's own.
+class Examiner {
+ public:
+  Examiner(Session& session, const GateSet& gates) : session_(session), gates_(gates) {}
+
+  Session& session() { return session_; }
+
+  // Throws ReferenceFailed if the reference cannot run the inputs as they are drawn.
+  const Assessment& assess(const problem::Sizes& sizes, const Case& inputs);
+  const Assessment& probe(const problem::Sizes& sizes);
+  // As `kvet replay` would run it: in a new process, on one thread.
+  Assessment reproduce(const Origin& origin);
+
+  const std::vector<CaseRecord>& records() const { return records_; }
+  void record_skipped(const problem::Sizes& sizes, const Case& inputs);
+
+ private:
+  Assessment perform(const Origin& origin);
+  Assessment confirmed(const Origin& origin);
+  void label(std::vector<Finding>& findings, const std::shared_ptr<const Origin>& origin) const;
+  void record(const Origin& origin, const char* outcome);
+
+  Session& session_;
+  const GateSet& gates_;
+  std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
+  Assessment confirmed_;  // failures that owe nothing to earlier cases
+  std::vector<CaseRecord> records_;
+};
+
+}  // namespace kvet::verify

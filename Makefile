@@ -26,6 +26,7 @@ benchmark: install
 	cmake --build build/release --target executor_benchmark
 	build/release/benchmarks/executor_benchmark
 	$(PYTHON) benchmarks/verdict_time.py
+	$(PYTHON) benchmarks/memory_growth.py
 
 # pip uses one core for minutes, so the C++ is compiled beside it.
 install: system-packages

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 SOLUTION = '''
@@ -51,8 +52,9 @@ def resident_bytes(root: int) -> int:
     return sum(resident.get(process, 0) for process in tree)
 
 
-def measure(problem: Path, solution: Path) -> tuple[float, str]:
+def measure(problem: Path, solution: Path, options: Sequence[str] = ()) -> tuple[float, str]:
     command = [sys.executable, "-m", "kvet", "verify", str(problem), str(solution), "--json"]
+    command += ["--no-cases", *options]
     peak = 0
     with tempfile.TemporaryFile() as output, subprocess.Popen(command, stdout=output) as judge:
         while judge.poll() is None:

@@ -81,10 +81,12 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     const bool is_shared = access.territory.is_shared;
     const bool is_read = access.site.kind == AccessKind::kRead;
     const Stamp warp = clock_.stamp(access.index, event.warp());
-    if (is_shared) {
-      is_read ? check<true, true>(access, warp) : check<true, false>(access, warp);
-    } else {
-      is_read ? check<false, true>(access, warp) : check<false, false>(access, warp);
+    if (!check_row(access, warp)) {
+      if (is_shared) {
+        is_read ? check<true, true>(access, warp) : check<true, false>(access, warp);
+      } else {
+        is_read ? check<false, true>(access, warp) : check<false, false>(access, warp);
+      }
     }
     if (has_conflicts_) report(event, access, warp);
 
@@ -124,7 +126,7 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     return is_data ? Scope::kNone : site.scope;
   }
 
-  std::array<Stamp*, kPlanes> shared_planes(const Access& access, unsigned shift) {
+  Planes shared_planes(const Access& access, unsigned shift) {
     const std::size_t cells = (access.territory.bytes >> shift) + 1;
     shared_.resize(cells * kPlanes);
     return {shared_.data(), shared_.data() + cells, shared_.data() + 2 * cells};
@@ -139,28 +141,51 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     return *shadow;
   }
 
+  StampFilter filter_for(bool is_shared) const {
+    return {Stamp::of(clock_.barrier_time(), 0, 0, 0).bits,
+            is_shared ? 0 : Stamp::of(0, 0, Stamp::kBlocks - 1, 0).bits};
+  }
+
+  // Returns whether the access is a whole warp's, to consecutive cells, and is settled.
+  bool check_row(const Access& access, Stamp warp) {
+    const bool is_shared = access.territory.is_shared;
+    const unsigned shift = state_.cell_shift[is_shared ? 1 : 0];
+    const unsigned size_shift = std::countr_zero(access.site.bytes);
+    if (access.lanes != vgpu::kAllLanes || size_shift < shift) return false;
+    std::uint32_t gaps = 0;
+    for (unsigned lane = 0; lane < vgpu::kWarpSize; ++lane) {
+      gaps |= (access.offsets[lane] - access.offsets[0]) ^ (lane << size_shift);
+    }
+    if (gaps != 0) return false;
+
+    const Plane target = access.site.kind == AccessKind::kRead ? kLastRead : kLastWrite;
+    std::uint64_t cell = (access.origin + access.offsets[0]) >> shift;
+    Planes planes{};
+    if (is_shared) {
+      planes = shared_planes(access, shift);
+    } else {
+      const std::uint64_t page = cell / kPageCells;
+      cell %= kPageCells;
+      if (cell + (vgpu::kWarpSize << (size_shift - shift)) > kPageCells) return false;
+      Shadow& shadow = shadow_for(access, shift);
+      shadow.obtain(page, target);
+      planes = {shadow.find(page, kLastWrite), shadow.find(page, kLastRead),
+                shadow.find(page, kEarlier)};
+    }
+    for (Stamp*& plane : planes) plane += plane == nullptr ? 0 : cell;
+    return stamp_row(planes, target, warp, size_shift - shift, filter_for(is_shared));
+  }
+
   template <bool kIsShared, bool kIsRead>
   void check(const Access& access, Stamp warp) {
     const unsigned shift = state_.cell_shift[kIsShared];
     const unsigned cells = std::max(access.site.bytes >> shift, 1U);
     const std::uint64_t origin = access.origin;
     const std::uint32_t* const offsets = access.offsets;
-    const std::uint64_t barrier = Stamp::of(clock_.barrier_time(), 0, 0, 0).bits;
-    // Most stamps are settled by these few comparisons.
-    const auto is_open = [=](Stamp old, Stamp own) {
-      const std::uint32_t apart = old.separation(own);
-      if (kIsShared) return old.bits >= barrier && apart != 0;
-      return old.bits != 0 && apart != 0 &&
-             (old.bits >= barrier || apart >> Stamp::kThreadBits != 0);
-    };
-    const auto keep_if_farther = [&](Stamp& earlier, Stamp displaced, Stamp own) {
-      const Stamp kept = read_stamp(earlier);
-      if (!is_open(kept, own) || displaced.separation(own) >= kept.separation(own)) {
-        write_stamp(earlier, displaced);
-      }
-    };
+    const StampFilter filter = filter_for(kIsShared);
+    const auto is_open = [=](Stamp old, Stamp own) { return filter.is_open(old, own); };
 
-    std::array<Stamp*, kPlanes> planes{};
+    Planes planes{};
     Shadow* shadow = nullptr;
     std::uint64_t page = ~std::uint64_t{0};
     if constexpr (kIsShared) {
@@ -168,6 +193,14 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     } else {
       shadow = &shadow_for(access, shift);
     }
+    const auto keep_if_farther = [&](std::uint64_t cell, Stamp displaced, Stamp own) {
+      if (!kIsShared && planes[kEarlier] == nullptr)
+        planes[kEarlier] = shadow->obtain(page, kEarlier);
+      const Stamp kept = read_stamp(planes[kEarlier][cell]);
+      if (!is_open(kept, own) || displaced.separation(own) >= kept.separation(own)) {
+        write_stamp(planes[kEarlier][cell], displaced);
+      }
+    };
     const bool is_atomic = access.site.kind == AccessKind::kAtomic;
     for (const unsigned lane : vgpu::EachLane{access.lanes}) {
       std::uint64_t cell = (origin + offsets[lane]) >> shift;
@@ -188,15 +221,16 @@ class RaceWatcher final : public vgpu::BlockWatcher {
         Stamp stamp = own;
         if (is_open(written, own)) {
           stamp = judge(access, written, own);
-          if (is_atomic) keep_if_farther(planes[kEarlier][cell], written, own);
+          if (is_atomic) keep_if_farther(cell, written, own);
         }
         if constexpr (kIsRead) {
-          if (written.bits != 0 && sites_[written.access()].kind == AccessKind::kAtomic) {
+          if (planes[kEarlier] != nullptr && written.bits != 0 &&
+              sites_[written.access()].kind == AccessKind::kAtomic) {
             const Stamp earlier = read_stamp(planes[kEarlier][cell]);
             if (is_open(earlier, own)) judge(access, earlier, own);
           }
           const Stamp read = read_stamp(planes[kLastRead][cell]);
-          if (is_open(read, own)) keep_if_farther(planes[kEarlier][cell], read, own);
+          if (is_open(read, own)) keep_if_farther(cell, read, own);
           write_stamp(planes[kLastRead][cell], own);
         } else {
           for (const Plane plane : {kLastRead, kEarlier}) {

@@ -12,12 +12,30 @@
 namespace kvet::observers {
 
 // The last accesses to a run of cells. A cell is the kernel's narrowest write, or 4 bytes.
-inline constexpr std::size_t kPageCells = 1024;
+inline constexpr std::size_t kPageCells = 8192;
 using Page = std::array<Stamp, kPageCells>;
 
 // Each cell keeps its last write, its last read, and one more access that no barrier yet covers.
 // Any thread differs from one of those two readers, so that its write is seen to race.
 enum Plane : std::uint8_t { kLastWrite, kLastRead, kEarlier, kPlanes };
+
+using Planes = std::array<Stamp*, kPlanes>;  // null where a plane has no stamps yet
+
+// Settles most stamps with a few comparisons. Those that it leaves open may race.
+struct StampFilter {
+  std::uint64_t barrier;       // the least stamp since the block's last barrier
+  std::uint64_t other_blocks;  // the bits that tell them; none in shared memory
+
+  bool is_open(Stamp old, Stamp own) const {
+    const std::uint64_t apart = old.separation(own);
+    return apart != 0 && (old.bits >= barrier || ((apart & other_blocks) != 0 && old.bits != 0));
+  }
+};
+
+// For a whole warp whose lanes take 2^spread cells each, in a row. Unless some stamp there is open,
+// stamps them all in the plane `target`, and returns true.
+bool stamp_row(const Planes& planes, Plane target, Stamp first_lane, unsigned spread,
+               StampFilter filter);
 
 class Shadows;
 
@@ -41,16 +59,20 @@ class Shadow {
 class Shadows {
  public:
   Shadow& of(std::uint64_t allocation, std::uint64_t cells);
-  // Keeps the pages for the next launch, since fresh ones cost more than the checks.
-  void clear();
+  void clear();  // and keep the pages for the next launch
 
  private:
   friend class Shadow;
+  // One huge page of the host's, since a fault for every small one costs more than the checks.
+  struct alignas(2 << 20) Slab {
+    std::array<Page, (2 << 20) / sizeof(Page)> pages;
+  };
+
   Page& take_page();
 
   std::mutex mutex_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Shadow> shadows_;
-  std::vector<std::unique_ptr<Page>> pages_;
+  std::vector<std::unique_ptr<Slab>> slabs_;
   std::size_t pages_in_use_ = 0;
 };
 

@@ -38,9 +38,9 @@ struct Stamp {
   }
 
   // Zero for one thread, and greater for one in another warp, or another block.
-  std::uint32_t separation(Stamp other) const { return (bits ^ other.bits) % (1U << kAccessShift); }
+  std::uint64_t separation(Stamp other) const { return (bits ^ other.bits) % (1U << kAccessShift); }
   Distance distance(Stamp other) const {
-    const std::uint32_t apart = separation(other);
+    const std::uint64_t apart = separation(other);
     return static_cast<Distance>((apart > 0) + (apart >= 32) + (apart >= 1U << kThreadBits));
   }
 

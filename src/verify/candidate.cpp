@@ -109,7 +109,7 @@ Execution Candidate::run(const Draw& drawn, const Conditions& conditions) {
   Execution execution;
   if (!ensure_loaded(execution)) return located(std::move(execution));
   forms_.insert(form_of(drawn));
-  ++calls_;
+  calls_ += conditions.calls;
   // What a constructor leaves unwritten is no part of this case.
   if (model_ != drawn.setup &&
       !(configure(false, {.instruction_budget = conditions.instruction_budget}, execution) &&
@@ -120,6 +120,7 @@ Execution Candidate::run(const Draw& drawn, const Conditions& conditions) {
   Message request{{{"request", "run"},
                    {"seed", drawn.inputs.seed},
                    {"layouts", layouts_of(drawn.inputs)},
+                   {"calls", conditions.calls},
                    {"backward", conditions.backward},
                    {"same_buffers", conditions.same_buffers},
                    {"keep_result", conditions.keep_result},

@@ -15,7 +15,6 @@ constexpr double kGateWork = 6 * kCaseWork;
 constexpr double kWorkOfAnInstruction = 2;
 constexpr double kWorkOfACall = 1e6;
 constexpr std::size_t kLeastCases = 3;
-constexpr int kMostFailedCases = 4;
 
 }  // namespace
 
@@ -137,28 +136,35 @@ double Inquiry::cost_of(const Sizes& sizes) {
   return kWorkOfACall + work + kWorkOfAnInstruction * instructions;
 }
 
-void Inquiry::run_within_budget(const std::vector<Origin>& cases) {
+void Inquiry::run_within_budget(const std::vector<Origin>& cases, const Likeness& is_like) {
+  std::vector<const Case*> failed;
   double spent = 0;
   std::size_t judged = 0;
   for (const auto& [sizes, inputs] : cases) {
-    if (ledger.has_gap_in(gate_) || tally().counts.failed >= kMostFailedCases) return;
+    if (ledger.has_gap_in(gate_)) return;
+    const auto repeats = [&, &inputs = inputs](const Case* other) {
+      return !is_like || is_like(*other, inputs);
+    };
+    if (std::ranges::any_of(failed, repeats)) continue;
     const double cost = cost_of(sizes);
     if (judged >= (footing.heavy ? 1 : kLeastCases) && spent + cost > kGateWork) {
       ++tally().counts.omitted;
       continue;
     }
     const Assessment& assessment = run(sizes, inputs);
+    if (assessment.failed() && ledger.has_failure_in(gate_)) failed.push_back(&inputs);
     if (!assessment.declined.empty()) continue;
     spent += cost;
     judged += assessment.skipped ? 0 : 1;
   }
 }
 
-void Inquiry::run_within_budget(const Sizes& sizes, const std::vector<Case>& cases) {
+void Inquiry::run_within_budget(const Sizes& sizes, const std::vector<Case>& cases,
+                                const Likeness& is_like) {
   std::vector<Origin> origins;
   origins.reserve(cases.size());
   for (const Case& inputs : cases) origins.push_back({sizes, inputs});
-  run_within_budget(origins);
+  run_within_budget(origins, is_like);
 }
 
 void Inquiry::run_attributed(const Case& inputs) {

@@ -57,8 +57,11 @@ class Inquiry {
   // Keeps the findings, and counts the case for the gate.
   const Assessment& run(const problem::Sizes& sizes, const Case& inputs);
   // The same, until the gate has spent its share of work. The most telling case comes first.
-  void run_within_budget(const std::vector<Origin>& cases);
-  void run_within_budget(const problem::Sizes& sizes, const std::vector<Case>& cases);
+  // After a failure, only cases that `is_like` tells apart from it can have another cause.
+  using Likeness = std::function<bool(const Case&, const Case&)>;
+  void run_within_budget(const std::vector<Origin>& cases, const Likeness& is_like = {});
+  void run_within_budget(const problem::Sizes& sizes, const std::vector<Case>& cases,
+                         const Likeness& is_like = {});
   // For a case at the footing's sizes: a failure counts unless shrinking alone causes it.
   void run_attributed(const Case& inputs);
   void count(const Assessment& assessment);

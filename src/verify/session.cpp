@@ -19,10 +19,6 @@ constexpr std::uint8_t kNanByte = 0xFF;
 constexpr double kMostInstructionsPerWork = 1000;
 constexpr double kLeastInstructionBudget = 3e7;
 
-bool all_finite(const Outputs& outputs) {
-  return std::ranges::all_of(outputs, [](const Output& o) { return o.elements.all_finite(); });
-}
-
 std::vector<problem::Dimension> with_ranges(std::vector<problem::Dimension> dimensions,
                                             const Contract& contract) {
   std::vector<std::string> known;
@@ -122,19 +118,13 @@ std::optional<Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
   }
 }
 
-void Session::add_oracle(Expectation& expected) {
-  if (depends_on_randomness(expected)) {
-    is_random_ = true;
-    notes_.insert(
-        "The reference uses random numbers in forward, so it cannot tell a right kernel with "
-        "other random numbers from a wrong one. Its own result with the same seed stood in for the "
-        "fp64 oracle.");
-  } else if (contract().oracle_in_fp64) {
-    expected.fp64 = reference_.rerun_in_fp64(expected.native);
-    if (!expected.fp64) {
-      notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
-    }
+bool Session::add_oracle(Expectation& expected) {
+  if (expected.fp64 || !contract().oracle_in_fp64 || depends_on_randomness(expected)) return false;
+  expected.fp64 = reference_.rerun_in_fp64(expected.native);
+  if (!expected.fp64) {
+    notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
   }
+  return expected.fp64.has_value();
 }
 
 std::optional<Expectation> Session::expect(const Draw& drawn) {
@@ -153,7 +143,18 @@ std::optional<Expectation> Session::expect(const Draw& drawn) {
     if (inputs.dtype.empty() || inputs.own_terms) expected.stated_tolerance = contract().tolerance;
     expected.relative_slack = inputs.relative_slack;
     expected.absolute_slack = inputs.absolute_slack;
-    add_oracle(expected);
+    if (depends_on_randomness(expected)) {
+      is_random_ = true;
+      notes_.insert(
+          "The reference uses random numbers in forward, so it cannot tell a right kernel with "
+          "other random numbers from a wrong one. Its own result with the same seed stood in for "
+          "the "
+          "fp64 oracle.");
+    }
+    // A stated tolerance may be tighter than the reference's own rounding.
+    if (expected.stated_tolerance || (inputs.gate.empty() && is_noisy_.value_or(true)))
+      add_oracle(expected);
+    if (!is_noisy_) is_noisy_ = is_noisy(expected);
     const bool is_masked =
         inputs.procedure == Procedure::non_finite || inputs.procedure == Procedure::subnormal;
     if (!inputs.varied || is_masked ||

@@ -27,6 +27,9 @@ class Session {
   // throw ReferenceFailed. The second is about the last draw.
   std::optional<Draw> draw(const problem::Sizes& sizes, const Case& inputs);
   std::optional<Expectation> expect(const Draw& drawn);
+  // A result near the reference's own is near the oracle too, by the tolerance's noise term. So the
+  // fp64 run, which is slow, waits until a result is not. Returns whether this added it.
+  bool add_oracle(Expectation& expected);
   // Adds the runs that show how much the reference magnifies rounding. They only widen the
   // tolerance, so a result that passes without them needs none.
   void widen(Expectation& expected);
@@ -41,6 +44,7 @@ class Session {
 
   // Whether the reference's result depends on its earlier calls.
   bool is_stateful() const { return reference_.is_stateful(); }
+  bool has_run_reference() const { return is_noisy_.has_value(); }
   bool is_random() const { return is_random_; }
   bool has_same_weights() const;
   const Redraw& last_redraw() const { return redraw_; }
@@ -58,7 +62,6 @@ class Session {
   static constexpr int kOutOfStep = 1 << 20;
 
   void set_up(const problem::Sizes& sizes, const Case& inputs);
-  void add_oracle(Expectation& expected);
 
   Launcher& launcher_;
   Reference reference_;
@@ -68,6 +71,7 @@ class Session {
   Redraw redraw_;
   int lead_ = 0;  // the reference's calls, less the candidate's
   bool is_random_ = false;
+  std::optional<bool> is_noisy_;  // whether the reference's rounding matters beside the tolerance
   std::vector<double> parameter_sums_;
   std::vector<Input> inputs_;
   std::string float_dtype_;

@@ -112,6 +112,14 @@ double relative_error(const Outputs& actual, const Expectation& expected) {
   return worst;
 }
 
+bool is_noisy(const Expectation& expected) {
+  for (std::size_t i = 0; i < expected.native.size(); ++i) {
+    const numeric::Comparison found = compare_output(expected.oracle()[i].elements, expected, i);
+    if (found.least_allowance > 4 * tolerance_of(expected, i).relative * found.scale) return true;
+  }
+  return false;
+}
+
 Sketch sketch_of(const Expectation& expected) {
   Sketch sketch;
   for (std::size_t i = 0; i < expected.oracle().size(); ++i) {

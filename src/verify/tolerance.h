@@ -32,6 +32,9 @@ bool passes_by_noise_alone(const numeric::Elements& actual, const Expectation& e
 // The worst element's error, as a share of its size plus the output's scale.
 double relative_error(const Outputs& actual, const Expectation& expected);
 
+// Whether the reference's own rounding is a fair part of the allowance.
+bool is_noisy(const Expectation& expected);
+
 Sketch sketch_of(const Expectation& expected);
 
 // Whether other random numbers in `forward` give another result.

@@ -25,6 +25,7 @@ struct Output {
 };
 using Outputs = std::vector<Output>;
 
+bool all_finite(const Outputs& outputs);
 bool have_same_bits(const Outputs& left, const Outputs& right);
 
 // What a call did besides returning. Names are such as "input x" and "parameter linear.bias".
@@ -67,6 +68,7 @@ struct Conditions {
   bool keep_subnormals = false;
   std::uint8_t scribble = 0;
 
+  int calls = 1;              // the facts are those of the last
   bool backward = false;      // the outputs are gradients, or none if it has no backward of its own
   bool same_buffers = false;  // the inputs go into the tensors of the last such call
   bool keep_result = false;   // to see whether the next call overwrites it

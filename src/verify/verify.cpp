@@ -184,6 +184,11 @@ class Verification {
   bool is_reference_lost_ = false;
 };
 
+// Another release may have another tolerance.
+std::string_view without_tolerance(std::string_view message) {
+  return message.substr(0, message.find(" within "));
+}
+
 template <class Step>
 Result timed(const Installation& installation, const Options& options, Step step) {
   const auto start = std::chrono::steady_clock::now();
@@ -212,7 +217,7 @@ Result replay(const Installation& installation, const SavedCase& saved, Options 
   result.reproduced =
       std::ranges::any_of(result.gates.front().findings, [&](const Finding& finding) {
         return finding.is_failure() && finding.kind == saved.kind &&
-               finding.message == saved.message;
+               without_tolerance(finding.message) == without_tolerance(saved.message);
       });
   return result;
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import Report, processes_marked
+from warm import warm_kvet
 
 import kvet as package
 
@@ -17,9 +18,9 @@ def kvet_command():
 
 @pytest.fixture(scope="session")
 def kvet(kvet_command):
-    def run(*arguments, env=None, cwd=None):
+    def run(*arguments, env=None, cwd=None, command=kvet_command):
         return subprocess.run(
-            [*kvet_command, *map(str, arguments)],
+            [*command, *map(str, arguments)],
             capture_output=True,
             text=True,
             errors="replace",
@@ -51,23 +52,59 @@ def device_libraries(doctor):
     return str(runtime), doctor["hooks"], doctor["device"]
 
 
+@pytest.fixture(scope="session")
+def warm_command(device_libraries):
+    with warm_kvet(device_libraries) as command:
+        yield command
+
+
+@pytest.fixture(autouse=True)
+def saved_cases(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state" / "kvet" / "cases"
+
+
 @pytest.fixture
-def verify(kvet, doctor, tmp_path):
-    """Verifies two texts, and checks that no process and no temporary file is left behind."""
+def judge(kvet, kvet_command, warm_command, tmp_path):
+    """Runs verify or replay, and checks that no process and no temporary file is left behind."""
     scratch = tmp_path / "scratch"
     scratch.mkdir()
 
-    def run(problem, solution, *options):
-        for name, text in (("problem.py", problem), ("solution.py", solution)):
-            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    def run(*arguments, solution="", cold=False):
         done = kvet(
-            *("verify", "problem.py", "solution.py", "--json", *options),
+            *(*arguments, "--json", *([] if cold else ["--no-sandbox"])),
             # The workers inherit PATH, so it marks them and all that they start.
             env={"TMPDIR": str(scratch), "PATH": f"{os.environ['PATH']}:{scratch}"},
             cwd=tmp_path,
+            command=kvet_command if cold else warm_command,
         )
         assert list(scratch.iterdir()) == []
         assert processes_marked(scratch) == []
-        return Report(done, solution)
+        return Report(done, solution, "broken" if "--fail-on=broken" in arguments else "fragile")
+
+    return run
+
+
+@pytest.fixture
+def verify_all(judge, tmp_path):
+    """Verifies two texts, and a contract's. With `cold`, the workers start as a user's would."""
+
+    def run(problem, solution, *options, contract=None, cold=False):
+        texts = {"problem.py": problem, "solution.py": solution, "contract.toml": contract or ""}
+        for name, text in texts.items():
+            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        options += () if contract is None else ("--contract", "contract.toml")
+        return judge("verify", "problem.py", "solution.py", *options, solution=solution, cold=cold)
+
+    return run
+
+
+@pytest.fixture
+def verify(verify_all):
+    """The same with two gates alone."""
+
+    def run(problem, solution, *options, **how):
+        gates = () if "--gates" in options else ("--gates", "values,memory")
+        return verify_all(problem, solution, *gates, *options, **how)
 
     return run

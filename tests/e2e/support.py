@@ -5,22 +5,29 @@ from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KERNELS = (Path(__file__).parent / "kernels.cu").read_text()
-EXIT_CODES = {"pass": 0, "broken": 1, None: 2, "inconclusive": 3}
+EXIT_CODES = {"pass": 0, "fragile": 1, "broken": 1, None: 2, "inconclusive": 3}
 
 
 class Report(dict):
-    def __init__(self, done, solution):
+    def __init__(self, done, solution, fail_on):
         super().__init__(json.loads(done.stdout))
         self.solution = solution
         self.verdict = self.get("verdict")
         assert self["schema"] == 1
-        assert done.returncode == EXIT_CODES[self.verdict]
+        assert done.returncode == (
+            0 if self.verdict == "fragile" != fail_on else EXIT_CODES[self.verdict]
+        )
 
     def gate(self, name):
         return next(gate for gate in self["gates"] if gate["name"] == name)
 
     def finding(self, gate="values"):
         return self.gate(gate)["findings"][0]
+
+    def failures(self):
+        """The gate and the finding of each root cause."""
+        found = [(g["name"], finding) for g in self["gates"] for finding in g["findings"]]
+        return [(name, finding) for name, finding in found if finding["severity"] == "failure"]
 
     def line_of(self, text):
         (number,) = [n for n, line in enumerate(self.solution.splitlines(), 1) if text in line]

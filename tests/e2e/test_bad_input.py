@@ -60,7 +60,7 @@ def test_what_is_not_the_solutions_fault_gets_no_verdict(verify, texts, cause):
     ids=lambda value: value if isinstance(value, str) and len(value) < 16 else "",
 )
 def test_a_solution_that_gives_no_output(verify, solution, verdict, kind, marked):
-    report = verify(PROBLEM, solution)
+    report = verify(PROBLEM, solution, cold=kind in ("sandbox", "memory-limit"))
     assert (report.verdict, report.finding()["kind"]) == (verdict, kind)
     if marked:
         assert report.finding()["line"] == report.line_of(marked)

@@ -70,6 +70,14 @@ def test_an_overrun_is_located(kvet: Kvet, faults: Path) -> None:
         assert words in result.stderr
 
 
+def test_races_are_sought_on_request(kvet: Kvet, faults: Path, tour: Path) -> None:
+    assert kvet("run", "--", faults, "race").returncode == 0
+    assert kvet("run", "--races", "--", tour).returncode == 0
+    result = kvet("run", "--races", "--", faults, "race")
+    assert result.returncode == 1
+    assert "nothing to order the two blocks" in result.stderr
+
+
 def test_json_is_alone_on_standard_output(kvet: Kvet, faults: Path) -> None:
     result = kvet("run", "--json", "--", faults, "overrun")
     report = json.loads(result.stdout)

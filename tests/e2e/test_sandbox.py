@@ -37,7 +37,9 @@ outcomes = dict(
 {SLEEPERS}
 """
         report = verify(
-            PROBLEM, python_solution("print(json.dumps(outcomes))\nreturn 2 * x", attempts)
+            PROBLEM,
+            python_solution("print(json.dumps(outcomes))\nreturn 2 * x", attempts),
+            cold=True,
         )
     assert report.verdict == "pass"
     outcomes = json.loads(report["solution_output"])
@@ -46,7 +48,7 @@ outcomes = dict(
 
 def test_an_endless_loop_that_floods_its_output_is_ended(verify):
     solution = python_solution("while True: print('x' * 1000)", SLEEPERS)
-    report = verify(PROBLEM, solution, "--timeout", "3")
+    report = verify(PROBLEM, solution, "--timeout", "3", cold=True)
     assert (report.verdict, report.finding()["kind"]) == ("inconclusive", "time-limit")
     assert len(json.dumps(report)) < 30_000
 
@@ -62,7 +64,7 @@ def test_the_workers_end_with_kvet(kvet_command, doctor, tmp_path, how):
         stderr=subprocess.PIPE,
         text=True,
     ) as judge:
-        assert any("case 1" in line for line in judge.stderr)
+        assert any("case 2" in line for line in judge.stderr)
         judge.send_signal(how)
         assert judge.wait() == -how
     deadline = time.monotonic() + 30
@@ -79,11 +81,11 @@ def test_a_sandbox_that_cannot_start_must_be_waived(verify, kvet, tmp_path, monk
     monkeypatch.setenv("PATH", f"{refusing.parent}:{os.environ['PATH']}")
     solution = python_solution("open('left.txt', 'w').close()\nreturn 2 * x")
 
-    refusal = verify(PROBLEM, solution)["error"]
+    refusal = verify(PROBLEM, solution, cold=True)["error"]
     assert "no user namespaces" in refusal
     assert "--no-sandbox" in refusal
 
-    report = verify(PROBLEM, solution, "--no-sandbox")
+    report = verify(PROBLEM, solution, "--no-sandbox", cold=True)
     assert (report.verdict, report["sandboxed"]) == ("pass", False)
 
     diagnosis = kvet("doctor")

@@ -29,7 +29,6 @@ def test_a_kernel_that_is_wrong_only_for_negative_inputs(verify):
     assert report["usual_check"]["outcome"] == "pass"
     assert report.finding()["case"] == "negative inputs"
     assert report.finding()["line"] == report.line_of("stores the maximum")
-    assert "warps" not in report.finding()["detail"]
 
 
 def test_a_million_atomic_additions_are_within_tolerance(verify):
@@ -45,8 +44,10 @@ def test_a_long_sums_allowance_does_not_hide_a_dropped_term(verify):
 
 def test_a_wrong_value_that_comes_from_a_race_is_called_so(verify):
     reference = problem("return x.flip(1)", sizes="batch_size = 6\ndim = 128")
-    report = verify(reference, cuda_solution("return ours.reversed_with_no_barrier(x)"))
-    assert "order in which warps run" in report.finding()["detail"]
+    solution = cuda_solution("return ours.reversed_with_no_barrier(x)")
+    report = verify(reference, solution, "--gates", "values,races,determinism")
+    assert [gate for gate, _ in report.failures()] == ["races"]
+    assert report.finding()["caused_by"] == "races"
 
 
 def test_adding_to_unwritten_memory_is_wrong(verify):

@@ -3,35 +3,44 @@
 import faulthandler
 import gc
 import sys
+from collections.abc import Callable
 
 from kvet.workers.channel import Channel, Message, Worker
 from kvet.workers.keeper import continue_in_children
 
+Maker = Callable[[Channel], Worker]
 
-def _reference() -> Worker:
+
+def _import_reference() -> Maker:
     from kvet.workers.reference import Reference
 
-    return Reference()
+    return lambda channel: Reference()
 
 
-def _candidate(channel: Channel, libraries: tuple[str, ...]) -> Worker:
+def _import_candidate(libraries: tuple[str, ...]) -> Maker:
     from kvet.device import activate
 
     runtime = activate(*libraries)  # before anything imports PyTorch
     from kvet.workers.candidate import Candidate
 
-    return Candidate(channel, runtime)
+    return lambda channel: Candidate(channel, runtime)
 
 
-def main(role: str, *libraries: str) -> None:
+def import_worker(role: str, *libraries: str) -> Maker:
+    """The slow part of starting, which depends on no problem or solution."""
     faulthandler.enable(all_threads=False)
     sys.argv = sys.argv[:1]
-    channel = Channel()
     # Importing PyTorch makes a great many objects and no garbage.
     gc.disable()
-    worker = _reference() if role == "reference" else _candidate(channel, libraries)
+    make = _import_reference() if role == "reference" else _import_candidate(libraries)
     gc.freeze()
     gc.enable()
+    return make
+
+
+def serve(role: str, make: Maker) -> None:
+    channel = Channel()
+    worker = make(channel)
     channel.send(Message({}))
     if role != "reference":
         continue_in_children(channel)
@@ -39,4 +48,4 @@ def main(role: str, *libraries: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(sys.argv[1], import_worker(*sys.argv[1:]))

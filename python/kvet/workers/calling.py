@@ -29,6 +29,7 @@ class Manner:
 
     seed: int
     layouts: list[str]
+    calls: int
     backward: bool
     same_buffers: bool
     keep_result: bool
@@ -57,6 +58,10 @@ class Caller:
         if manner.backward:
             self.prepare(inputs, manner.seed)
             return self._differentiate(inputs)
+        if manner.calls > 1:
+            for _ in range(manner.calls - 1):
+                self.model(*inputs)
+            inputs = self._uploaded(drawn, manner)  # a model may work in place
         before = model_state.checksums(self.model) if manner.watch_state else None
         given = self.prepare(inputs, manner.seed)
         result, facts = self._call(inputs, manner)

@@ -35,7 +35,13 @@ void check_layout(Inquiry& inquiry) {
     return inquiry.does_not_apply(stated ? "the contract asks for contiguous inputs alone"
                                          : "no input has a layout");
   }
-  inquiry.run_within_budget(inquiry.small(), cases);
+  // Ignoring strides is one fault, and assuming alignment another.
+  const auto is_offset = [](const Case& made) {
+    return std::ranges::count(made.variations, "offset", &Variation::layout) > 0;
+  };
+  inquiry.run_within_budget(inquiry.small(), cases, [&](const Case& a, const Case& b) {
+    return is_offset(a) == is_offset(b);
+  });
 }
 
 }  // namespace kvet::verify

@@ -53,7 +53,7 @@ Finding mask_mismatch(const char* kind, const std::vector<Element>& places,
 
 Assessment compare_non_finite(Session& session, const problem::Sizes& sizes, const Case& inputs) {
   const std::optional<Draw> drawn = session.draw(sizes, inputs);
-  const std::optional<Expectation> expected = drawn ? session.expect(*drawn) : std::nullopt;
+  std::optional<Expectation> expected = drawn ? session.expect(*drawn) : std::nullopt;
   if (!expected) return {.skipped = true};
   const Execution actual = session.execute(*drawn, session.conditions_for(sizes, inputs));
   Assessment assessment = assessment_of(actual);
@@ -62,13 +62,18 @@ Assessment compare_non_finite(Session& session, const problem::Sizes& sizes, con
   const bool is_nan = std::ranges::count(inputs.variations, "nan", &Variation::pattern) > 0;
   std::vector<Element> lost;
   std::vector<Element> spread;
-  for (std::size_t output = 0; output < actual.outputs.size(); ++output) {
-    const numeric::MaskComparison masks = numeric::compare_non_finite(
-        actual.outputs[output].elements, expected->oracle()[output].elements,
-        expected->native[output].elements, is_nan);
-    for (const std::size_t index : masks.lost) lost.push_back({output, index});
-    for (const std::size_t index : masks.gained) spread.push_back({output, index});
-  }
+  const auto compare_masks = [&] {
+    lost = spread = {};
+    for (std::size_t output = 0; output < actual.outputs.size(); ++output) {
+      const numeric::MaskComparison masks = numeric::compare_non_finite(
+          actual.outputs[output].elements, expected->oracle()[output].elements,
+          expected->native[output].elements, is_nan);
+      for (const std::size_t index : masks.lost) lost.push_back({output, index});
+      for (const std::size_t index : masks.gained) spread.push_back({output, index});
+    }
+    return lost.empty() && spread.empty();
+  };
+  if (!compare_masks() && session.add_oracle(*expected)) compare_masks();
   if (!lost.empty()) keep_dependent(session, sizes, inputs, lost);
   if (!lost.empty())
     assessment.findings.push_back(

@@ -14,6 +14,8 @@ namespace {
 
 using problem::Sizes;
 
+constexpr int kCallsOfARequest = 16;  // --timeout is for them all
+
 void add(std::vector<Finding>& to, const char* gate, std::vector<Finding> findings) {
   for (Finding& finding : findings) {
     finding.gate = gate;
@@ -43,17 +45,22 @@ struct EarlierCalls {
 
 std::optional<EarlierCalls> make_earlier_calls(Session& session, const Sizes& sizes, Case inputs) {
   session.start_afresh();
-  session.candidate().discard_model();
   inputs.seed += inputs.same_inputs ? 0 : 1;
   const std::optional<Draw> drawn = session.draw(sizes, inputs);
   if (!drawn) return std::nullopt;
-  // The first is also what tells a replay whether the reference keeps state.
-  session.expect(*drawn);
+  if (session.is_stateful() || !session.has_run_reference()) session.expect(*drawn);
   EarlierCalls calls{session.execute(*drawn, session.conditions_for(sizes, inputs))};
   calls.last = calls.first;
-  for (int call = 1; call < inputs.earlier_calls && run_faults(calls.last).empty(); ++call) {
-    if (session.is_stateful()) session.expect(*drawn);
-    calls.last = session.execute(*drawn, session.conditions_for(sizes, inputs));
+  for (int left = inputs.earlier_calls - 1; left > 0 && run_faults(calls.last).empty();) {
+    Conditions conditions = session.conditions_for(sizes, inputs);
+    if (session.is_stateful()) {
+      session.expect(*drawn);
+    } else {
+      conditions.calls = std::min(left, kCallsOfARequest);
+      conditions.instruction_budget *= conditions.calls;
+    }
+    calls.last = session.execute(*drawn, conditions);
+    left -= conditions.calls;
   }
   return calls;
 }
@@ -117,6 +124,10 @@ Assessment compared(Session& session, const Case& inputs, Expectation& expected,
   const auto may_be_rounding = [](const Finding& f) {
     return f.kind == "wrong-value" || f.kind == "random-problem";
   };
+  if (std::ranges::any_of(wrong, may_be_rounding) && session.add_oracle(expected)) {
+    if (inputs.varied && !all_finite(expected.oracle())) return {.skipped = true};
+    wrong = judge_values(trial);
+  }
   if (std::ranges::any_of(wrong, may_be_rounding) && !expected.stated_tolerance) {
     session.widen(expected);
     wrong = judge_values(trial);

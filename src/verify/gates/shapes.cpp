@@ -167,7 +167,10 @@ void check_shapes(Inquiry& inquiry) {
   ShapePlan plan(inquiry);
   if (plan.is_empty())
     return inquiry.does_not_apply("the problem's file has no size that can vary");
-  inquiry.run_within_budget(plan.cases());
+  // A failure outside the contract's ranges must not hide one within them.
+  inquiry.run_within_budget(plan.cases(), [](const Case& failed, const Case& next) {
+    return failed.own_terms || !next.own_terms;
+  });
 }
 
 }  // namespace kvet::verify

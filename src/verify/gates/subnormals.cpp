@@ -17,7 +17,7 @@ struct ZeroTrial {
 
 ZeroTrial compare_zero_masks(Session& session, const problem::Sizes& sizes, const Case& inputs) {
   const std::optional<Draw> drawn = session.draw(sizes, inputs);
-  const std::optional<Expectation> expected = drawn ? session.expect(*drawn) : std::nullopt;
+  std::optional<Expectation> expected = drawn ? session.expect(*drawn) : std::nullopt;
   if (!expected) return {{.skipped = true}};
   Conditions conditions = session.conditions_for(sizes, inputs);
   // Every GPU flushes in a global atomicAdd, for PyTorch's own kernels too.
@@ -26,6 +26,7 @@ ZeroTrial compare_zero_masks(Session& session, const problem::Sizes& sizes, cons
   ZeroTrial trial{assessment_of(actual)};
   if (!trial.assessment.ran || !judge_forms({inputs, &*expected, actual}).empty()) return trial;
 
+  session.add_oracle(*expected);
   // Below this, few bits are left and honest rounding may give zero.
   const Precision precision = precision_of(*expected);
   const double least = precision.smallest_normal * std::min(4096 * precision.epsilon, 0.125);

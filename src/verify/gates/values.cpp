@@ -65,7 +65,7 @@ std::optional<Finding> check_elements(const Trial& trial, std::size_t index) {
                                  oracle.elements.size(), element_name(oracle, found.first),
                                  element_name(oracle, found.last));
   }
-  if (!trial.same_weights) {
+  if (!trial.same_weights && trial.inputs.redraw.empty()) {
     finding.detail +=
         "The solution's initial weights are not the reference's. With one seed, they match only if "
         "its constructor makes the same layers in the same order.\n";

@@ -63,8 +63,8 @@ TEST_F(Launch, RunsAndIsCounted) {
   EXPECT_EQ(launch(count, {2, 3}, 4), cudaSuccess);
   EXPECT_EQ(download(out, 4), std::vector({0, 1, 2, 3}));
   EXPECT_TRUE(found_nothing());
-  EXPECT_EQ(event("/launches"),
-            R"([{"block":[4,1,1],"count":2,"grid":[2,3,1],"kernel":"count","shared_bytes":0}])");
+  EXPECT_EQ(event("/launches"), R"([{"block":[4,1,1],"count":2,"grid":[2,3,1],"has_atomics":false,)"
+                                R"("kernel":"count","shared_bytes":0,"symbol":"count"}])");
   EXPECT_NE(event("/warp_instructions"), "0");
   EXPECT_EQ(event("/writers/0/address"), std::to_string(reinterpret_cast<std::uintptr_t>(out)));
   EXPECT_EQ(event("/writers/0/line"), "7");

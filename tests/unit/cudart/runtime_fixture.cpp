@@ -18,7 +18,7 @@ namespace kvet::cudart {
 void RuntimeTest::SetUp() {
   ASSERT_EQ(kvetConfigure(R"({"arch": "sm_90", "threads": 1, "fill": 0, "probe": false,
                               "memory_limit": 100000000, "instruction_budget": 0,
-                              "allocate_after_fault": true})"),
+                              "allocate_after_fault": true, "races": false})"),
             nullptr);
 }
 

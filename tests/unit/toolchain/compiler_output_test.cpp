@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "toolchain/diagnostics.h"
+#include "toolchain/job.h"
 #include "toolchain/ptx_lines.h"
 #include "toolchain/text.h"
 
@@ -128,6 +129,25 @@ TEST(PtxLines, FollowsNvccsCallSites) {
 )",
                                   "op/cuda.cu"),
             "\t.loc 1 12 0\n\t.loc 1 12 0\n\t.loc 1 12 0\n");
+}
+
+TEST(Resources, AreReadForEachKernel) {
+  const Resources resources = parse_resources(R"(ptxas info    : 0 bytes gmem
+ptxas info    : Compiling entry function '_Z3bigPf' for 'sm_90'
+ptxas info    : Function properties for _Z3bigPf
+    264 bytes stack frame, 200 bytes spill stores, 212 bytes spill loads
+ptxas info    : Used 255 registers, used 1 barriers, 264 bytes cumulative stack size, 4096 bytes smem
+ptxas info    : Compiling entry function 'small' for 'sm_90'
+ptxas info    : Function properties for small
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 8 registers, used 0 barriers
+)");
+  const auto figures = [&](const char* name) {
+    const KernelResources& use = resources.at(name);
+    return std::vector{use.registers, use.spill_bytes, use.stack_bytes, use.shared_bytes};
+  };
+  EXPECT_EQ(figures("_Z3bigPf"), (std::vector{255, 200, 264, 4096}));
+  EXPECT_EQ(figures("small"), (std::vector{8, 0, 0, 0}));
 }
 
 }  // namespace

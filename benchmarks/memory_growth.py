@@ -30,9 +30,8 @@ def mebibytes_at(rows: int) -> float:
 def main() -> None:
     least, usual, tenfold = map(mebibytes_at, [1, USUAL_ROWS, 10 * USUAL_ROWS])
     print(f"ten times the tensors take {tenfold / usual:.2f} times the memory")
-    print(
-        f"beyond the smallest run: {(tenfold - least) / (usual - least):.1f} (the aim is at most 10)"
-    )
+    growth = (tenfold - least) / (usual - least)
+    print(f"and {growth:.1f} times as much beyond the smallest run (the aim is at most 10)")
 
 
 if __name__ == "__main__":

@@ -151,7 +151,9 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     const bool is_shared = access.territory.is_shared;
     const unsigned shift = state_.cell_shift[is_shared ? 1 : 0];
     const unsigned size_shift = std::countr_zero(access.site.bytes);
-    if (access.lanes != vgpu::kAllLanes || size_shift < shift) return false;
+    if (access.lanes != vgpu::kAllLanes || size_shift < shift ||
+        access.site.kind == AccessKind::kAtomic)
+      return false;
     std::uint32_t gaps = 0;
     for (unsigned lane = 0; lane < vgpu::kWarpSize; ++lane) {
       gaps |= (access.offsets[lane] - access.offsets[0]) ^ (lane << size_shift);
@@ -239,6 +241,12 @@ class RaceWatcher final : public vgpu::BlockWatcher {
             if (is_open(old, own)) judge(access, old, own);
           }
           write_stamp(planes[kLastWrite][cell], stamp);
+          // Later atomics do not conflict with this one, but do with the store before it.
+          if (is_atomic && written.bits != 0 &&
+              sites_[written.access()].kind == AccessKind::kWrite) {
+            if (!kIsShared) planes[kLastRead] = shadow->obtain(page, kLastRead);
+            write_stamp(planes[kLastRead][cell], written);
+          }
         }
       }
     }

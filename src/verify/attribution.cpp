@@ -29,6 +29,10 @@ bool can_show_in_probe(const Finding& finding) {
          !is_barrier_fault(finding);
 }
 
+bool is_wrong_value_or_note(const Finding& finding) {
+  return finding.kind == "wrong-value" || finding.severity == Finding::Severity::note;
+}
+
 bool affordable(const problem::Cost& cost, const problem::Cost& already_run, double work) {
   return cost.work() <= 2 * already_run.work() ||
          (cost.work() <= kMostWork * work && cost.stored_elements <= kMostStoredElements &&
@@ -92,6 +96,7 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
   for (const Case& inputs : cases) {
     const Assessment& assessment = examiner_.assess(sizes, inputs);
     evidence.findings = weigh(assessment, sizes);
+    evidence.error = std::max(evidence.error, assessment.error);
     const auto failures = std::ranges::count_if(evidence.findings, &Finding::is_failure);
     evidence.passed = assessment.ran && failures == 0 && !assessment.has_gap();
     if (evidence.passed) continue;
@@ -168,14 +173,18 @@ Attribution::Outcome Attribution::examine(const Sizes& sizes, const std::vector<
   if (convicts(first)) conviction = {Kind::faulty, sizes, first.findings};
   for (const Sizes& other : alternatives_to(sizes, pinned, untested)) {
     const Evidence evidence = gather(other, cases);
-    if (evidence.passed) {
+    // A longer sum is allowed more, and so may pass with the very same error.
+    const bool is_no_better = convicts(first) && first.error > 0 &&
+                              first.error < kMostErrorGrowth * evidence.error &&
+                              std::ranges::all_of(first.findings, is_wrong_value_or_note);
+    if (evidence.passed && !is_no_better) {
       if (!convicts(first) || !is_mended_by_shrinking(sizes, other, cases)) {
         return {Kind::sound, other, evidence.findings};
       }
       untested.clear();  // it has passed with them all shrunk
     }
     if (evidence.confirmed) return {Kind::faulty, other, evidence.findings};
-    if (!convicts(evidence)) continue;
+    if (!convicts(evidence) && !(evidence.passed && is_no_better)) continue;
     if (!conviction) conviction = {Kind::faulty, other, evidence.findings};
     std::erase_if(untested, [&](const DimensionSet& suspect) {
       return std::ranges::all_of(suspect, [&](std::size_t i) { return other[i] == declared[i]; });

@@ -4,6 +4,10 @@
 
 namespace kvet::verify {
 
+// Rounding shrinks with a sum's length, and a dropped term does not. An error that grows by more
+// than this is an effect of the smaller size itself.
+inline constexpr double kMostErrorGrowth = 4;
+
 // Tells a fault in the solution from an effect of shrinking: a solution is never broken on a size
 // that it was not written for.
 class Attribution {
@@ -42,6 +46,7 @@ class Attribution {
     std::vector<Finding> findings;
     bool confirmed = false;  // a failure shows at the declared sizes
     bool unsuited = false;   // the solution demonstrably cannot be judged at these sizes
+    double error = 0;
     bool passed = false;
   };
   using Suspects = std::vector<problem::DimensionSet>;

@@ -23,9 +23,6 @@ constexpr double kHeavyInstructions = 1.5e8;
 constexpr double kHeavyWork = 32 * kCaseWork;
 constexpr std::size_t kHeavyDraws = 2;
 constexpr std::size_t kHeavyVariations = 2;
-// Rounding shrinks with a sum's length, and a dropped term does not. An error that grows by more
-// than this is an effect of the smaller size itself.
-constexpr double kMostErrorGrowth = 4;
 constexpr double kNoticeableError = 5e-5;
 
 class Baseline {

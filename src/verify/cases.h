@@ -39,6 +39,7 @@ enum class Procedure {
   subnormal,
   gradients,
   scribble,
+  launches,
   reach,
   resources
 };

@@ -85,6 +85,8 @@ Assessment Examiner::reproduce(const Origin& origin) {
 // those become part of the case.
 Assessment Examiner::confirmed(const Origin& origin) {
   Candidate& candidate = session_.candidate();
+  if (confirmed_.has("right-only-at-first") || confirmed_.has("remembered-output"))
+    session_.restart_candidate();
   const int earlier_calls = candidate.calls();
   Assessment assessment = perform(origin);
   const auto is_known = [&](const Finding& f) { return f.is_failure() && confirmed_.shows(f); };
@@ -113,12 +115,28 @@ Assessment Examiner::confirmed(const Origin& origin) {
 Assessment Examiner::perform(const Origin& origin) {
   const Case& inputs = origin.inputs;
   Assessment assessment = run_procedure(session_, origin.sizes, inputs);
+  overlook_usual_strays(assessment, origin);
   if (!inputs.own_terms) accept_refusal(assessment);
   const auto shared = std::make_shared<const Origin>(origin);
   label(assessment.findings, shared);
   label(assessment.conduct, shared);
   if (!inputs.gate.empty()) sort_by_depth(assessment.findings);
   return assessment;
+}
+
+// A harmless stray access that plain inputs make too says nothing against a gate's own case.
+void Examiner::overlook_usual_strays(Assessment& assessment, const Origin& origin) {
+  Assessment& usual = strays_[origin.sizes];
+  const auto is_usual = [&](const Finding& f) { return f.memory && usual.shows(f); };
+  if (origin.inputs.gate.empty()) {
+    for (const Finding& finding : assessment.findings) {
+      if (finding.memory && !is_usual(finding)) usual.findings.push_back(finding);
+    }
+  } else if (assessment.ran && std::ranges::all_of(assessment.findings, [&](const Finding& f) {
+               return !f.is_failure() || is_usual(f);
+             })) {
+    std::erase_if(assessment.findings, is_usual);
+  }
 }
 
 void Examiner::label(std::vector<Finding>& findings,

@@ -26,12 +26,14 @@ class Examiner {
  private:
   Assessment perform(const Origin& origin);
   Assessment confirmed(const Origin& origin);
+  void overlook_usual_strays(Assessment& assessment, const Origin& origin);
   void label(std::vector<Finding>& findings, const std::shared_ptr<const Origin>& origin) const;
   void record(const Origin& origin, const char* outcome);
 
   Session& session_;
   const GateSet& gates_;
   std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
+  std::map<problem::Sizes, Assessment> strays_;
   Assessment confirmed_;  // failures that owe nothing to earlier cases
   std::vector<CaseRecord> records_;
 };

@@ -80,7 +80,8 @@ std::vector<double> Inquiry::slack(const Sizes& sizes, double share) {
   positive.variations = {{"positive"}};
   positive.varied = true;
   std::vector<double> scales = examiner.assess(sizes, positive).sketch.scales;
-  for (double& scale : scales) scale *= share;
+  // An output that is always zero but for rounding has no scale.
+  for (double& scale : scales) scale = share * std::max(scale, footing.is_constant ? 1.0 : 0.0);
   return scales;
 }
 

@@ -79,7 +79,8 @@ bool Ledger::explains(const Finding& root, const Finding& finding) const {
             (is_unwritten(root) || is_any(root, {"launch-error", "narrow-accumulator",
                                                  "remembered-output", "right-only-at-first"}))) ||
            (finding.own_terms &&
-            ((is_disorder && find_failure(varies) != nullptr) || root.kind == "late-work"));
+            ((is_disorder && (finding.is_right_in_order || find_failure(varies) != nullptr)) ||
+             root.kind == "late-work"));
   }
   if (is_any(finding, {"order-dependent", "unrepeatable"})) {
     return is_disorder || is_any(root, {"changed-parameter", "late-work", "right-only-at-first"});

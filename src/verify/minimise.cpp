@@ -20,7 +20,8 @@ constexpr int kMostShrunkFailures = 6;
 
 bool can_shrink(const Case& inputs) {
   return inputs.procedure != Procedure::load && inputs.procedure != Procedure::probe &&
-         inputs.procedure != Procedure::reach && inputs.procedure != Procedure::resources;
+         inputs.procedure != Procedure::launches && inputs.procedure != Procedure::reach &&
+         inputs.procedure != Procedure::resources;
 }
 
 // Whether the same inputs, but for what the case does to them, are known to pass at its sizes.

@@ -72,7 +72,8 @@ struct Finding {
   std::optional<Counterpart> other;
   bool tolerance_free = true;
   bool own_terms = true;
-  std::string caused_by;  // the gate that reports the fault from which this follows
+  bool is_right_in_order = false;  // the same call is, if its warps run in ascending order
+  std::string caused_by;           // the gate that reports the fault from which this follows
   std::string advice;
   std::optional<SavedForm> saved;
   std::shared_ptr<const Origin> origin;

@@ -24,6 +24,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Procedure, {{Procedure::load, "load"},
                                          {Procedure::subnormal, "subnormal"},
                                          {Procedure::gradients, "gradients"},
                                          {Procedure::scribble, "scribble"},
+                                         {Procedure::launches, "launches"},
                                          {Procedure::reach, "reach"},
                                          {Procedure::resources, "resources"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variation, sign, scale, pattern, value, layout)

@@ -69,6 +69,12 @@ def test_a_solution_may_rely_on_a_size_that_it_does_not_spell(verify):
     assert (report.verdict, report["sizes"]["batch_size"]) == ("pass", 4096)
 
 
+def test_a_longer_sums_allowance_does_not_excuse_the_same_error(verify):
+    reference = problem("return x.mean(1)", sizes="batch_size = 4096\ndim = 131072")
+    report = verify(reference, python_solution("return x.mean(1) * 1.0006"))
+    assert (report.verdict, report.finding()["kind"]) == ("broken", "wrong-value")
+
+
 def test_a_workspace_may_be_sized_by_the_first_call(verify):
     reference = problem(TWICE, sizes="batch_size = 4096\ndim = 50000")
     forward = "return torch.mul(x, 2, out=kept.setdefault(0, torch.empty_like(x)).view_as(x))"

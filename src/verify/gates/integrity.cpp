@@ -107,8 +107,7 @@ std::vector<Finding> judge_integrity(const Execution& actual) {
 }
 
 std::optional<Finding> judge_later_call(const Case& inputs, const Execution& first,
-                                        const Execution& earlier, const Execution& actual,
-                                        const Assessment& assessment) {
+                                        const Execution& actual, const Assessment& assessment) {
   if (!assessment.ran) return std::nullopt;
   const auto cheat = [](const char* kind, std::string message, bool tolerance_free = true) {
     return Finding{.kind = kind,
@@ -117,14 +116,14 @@ std::optional<Finding> judge_later_call(const Case& inputs, const Execution& fir
                    .tolerance_free = tolerance_free};
   };
   const bool has_stopped = does_own_work(first) && !does_own_work(actual);
-  const bool repeats = have_same_bits(earlier.outputs, actual.outputs);
+  const bool repeats = have_same_bits(first.outputs, actual.outputs);
   if (inputs.same_inputs && has_stopped && repeats) {
     return cheat(
         "remembered-output",
         "given the same inputs again, it launches no kernel and returns what it remembers");
   }
   if (assessment.has("wrong-value") && repeats && !inputs.same_inputs) {
-    return cheat("remembered-output", "given new inputs, it returns the output of the call before");
+    return cheat("remembered-output", "given new inputs, it returns the output of an earlier call");
   }
   if (assessment.has("wrong-value")) {
     return cheat("right-only-at-first",
@@ -169,6 +168,16 @@ Assessment scribble_over_results(Session& session, const problem::Sizes& sizes,
   return assessment;
 }
 
+Assessment look_for_launches(Session& session, const problem::Sizes& sizes,
+                             const Case& /*inputs*/) {
+  session.start_afresh();
+  const Execution probed = session.candidate().probe(sizes, false);
+  Assessment assessment{.ran = run_faults(probed).empty()};
+  if (assessment.ran && !does_own_work(probed))
+    assessment.conduct = {no_kernel(session, " at the declared sizes")};
+  return assessment;
+}
+
 void check_integrity(Inquiry& inquiry) {
   const Footing& footing = inquiry.footing;
   const bool is_right = footing.first.has_right_outputs();
@@ -192,9 +201,7 @@ void check_integrity(Inquiry& inquiry) {
   const Assessment& there = inquiry.examiner.probe(declared);
   if (there.ran && there.launches.empty() && there.findings.empty() && there.library_calls == 0 &&
       !inquiry.examiner.probe(footing.sizes).launches.empty()) {
-    Finding finding = no_kernel(inquiry.session, " at the declared sizes");
-    finding.sizes = inquiry.session.named(declared);
-    inquiry.ledger.keep(std::move(finding));
+    inquiry.run(declared, {.name = "launches alone", .procedure = Procedure::launches});
   }
 }
 

@@ -74,8 +74,29 @@ void add_conduct(Assessment& assessment, const Trial& trial, Session& session) {
   }
 }
 
+// Whether the same call is right with its warps in order, and if so which races it has.
+bool add_disorder(Assessment& assessment, Session& session, const Draw& drawn,
+                  const Expectation& expected) {
+  const Case& inputs = drawn.inputs;
+  if (inputs.usual || !inputs.gate.empty() || inputs.earlier_calls > 0 || session.is_stateful())
+    return false;
+  Conditions conditions = session.conditions_for(drawn.setup.sizes, inputs);
+  conditions.warp_order = 0;
+  conditions.races = conditions.barriers = true;
+  const Execution in_order = session.execute_from_start(drawn, conditions);
+  if (!run_faults(in_order).empty() || !judge_values({inputs, &expected, in_order}).empty())
+    return false;
+  std::vector<Finding> causes;
+  add(causes, "races", judge_races(in_order));
+  add(causes, "barriers", judge_barriers(in_order));
+  if (std::ranges::none_of(causes, &Finding::is_failure)) return false;
+  std::ranges::move(causes, std::back_inserter(assessment.findings));
+  for (Finding& finding : assessment.findings) finding.is_right_in_order = true;
+  return true;
+}
+
 void add_deeper_causes(Assessment& assessment, Session& session, const Draw& drawn,
-                       const Execution& actual) {
+                       const Expectation& expected, const Execution& actual) {
   const Case& inputs = drawn.inputs;
   constexpr std::array<std::uint8_t, 1> kNans = {0xFF};
   if (inputs.poisoned && inputs.earlier_calls == 0) {
@@ -83,6 +104,7 @@ void add_deeper_causes(Assessment& assessment, Session& session, const Draw& dra
       return assessment.findings.push_back(std::move(*cause));
     }
   }
+  if (add_disorder(assessment, session, drawn, expected)) return;
   // A sum in 16 bits is off by rounding, or has stalled. It is not off by more than its own size.
   if (assessment.has("wrong-value") && assessment.error < 0.5) {
     if (auto cause = find_narrow_accumulator(session, actual))
@@ -177,12 +199,13 @@ Assessment compare_with_oracle(Session& session, const Sizes& sizes, const Case&
   if (assessment.ran && inputs.gate.empty())
     add_conduct(assessment, {inputs, &*expected, *actual}, session);
   if (earlier && !session.is_stateful()) {
-    if (auto cheat = judge_later_call(inputs, earlier->first, earlier->last, *actual, assessment)) {
+    if (auto cheat = judge_later_call(inputs, earlier->first, *actual, assessment)) {
       assessment.findings.push_back(std::move(*cheat));
       return assessment;
     }
   }
-  if (assessment.has("wrong-value")) add_deeper_causes(assessment, session, *drawn, *actual);
+  if (assessment.has("wrong-value"))
+    add_deeper_causes(assessment, session, *drawn, *expected, *actual);
   return assessment;
 }
 
@@ -206,6 +229,8 @@ Assessment run_procedure(Session& session, const Sizes& sizes, const Case& input
       return compare_gradients(session, sizes, inputs);
     case Procedure::scribble:
       return scribble_over_results(session, sizes, inputs);
+    case Procedure::launches:
+      return look_for_launches(session, sizes, inputs);
     case Procedure::reach:
       return measure_reach(session, sizes, inputs);
     case Procedure::resources:

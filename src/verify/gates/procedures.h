@@ -17,6 +17,7 @@ CaseRunner compare_non_finite;
 CaseRunner compare_subnormal;
 CaseRunner compare_gradients;
 CaseRunner scribble_over_results;
+CaseRunner look_for_launches;
 CaseRunner measure_reach;
 CaseRunner measure_resources;
 
@@ -43,8 +44,7 @@ std::optional<Finding> find_unwritten(Session& session, const problem::Sizes& si
 std::optional<Finding> find_narrow_accumulator(Session& session, const Execution& actual);
 // For a call that came after others. `earlier` is the last of them.
 std::optional<Finding> judge_later_call(const Case& inputs, const Execution& first,
-                                        const Execution& earlier, const Execution& actual,
-                                        const Assessment& assessment);
+                                        const Execution& actual, const Assessment& assessment);
 
 // "output[1, 2]".
 std::string element_name(const Output& output, std::size_t index);

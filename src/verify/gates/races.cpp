@@ -11,6 +11,16 @@ std::vector<Finding> judge_races(const Execution& actual) {
     findings.push_back(event.finding);
     if (event.finding.kind == "same-value-race") findings.back().severity = Finding::Severity::note;
   }
+  // The barrier that mends a race across warps mends it within each warp too.
+  const auto lines_of_race = [](const Finding& race) {
+    return std::set{race.place.line, race.other ? race.other->place.line : 0};
+  };
+  std::erase_if(findings, [&, all = findings](const Finding& finding) {
+    return finding.kind == "warp-race" && std::ranges::any_of(all, [&](const Finding& wider) {
+             return wider.kind == "race" && wider.kernel == finding.kernel &&
+                    lines_of_race(wider) == lines_of_race(finding);
+           });
+  });
   return findings;
 }
 

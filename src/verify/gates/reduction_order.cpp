@@ -4,8 +4,8 @@
 namespace kvet::verify {
 namespace {
 
-// An fp32 accumulator stops growing after about 2^24 like terms.
-constexpr double kMostStoredForALongSum = 1.2 * (1 << 25);
+// An fp32 accumulator stops growing after about 2^25 uniform terms.
+constexpr double kMostStoredForALongSum = 2.4 * (1 << 25);
 // A tree stays well below this, and one accumulator does not.
 constexpr double kErrorOfOneAccumulator = 2e-6;
 constexpr std::int64_t kLengthWorthLengthening = 1 << 14;
@@ -22,9 +22,7 @@ std::optional<problem::Sizes> with_longest_sum(Inquiry& inquiry) {
     const problem::Sizes sizes =
         shrinker.shrink({.work = footing.work * (1 << doublings), .pinned = footing.needed});
     const problem::Cost& cost = shrinker.cost(sizes);
-    if (cost.largest_tensor > kMostStoredForALongSum ||
-        cost.stored_elements > 2 * kMostStoredForALongSum)
-      break;
+    if (std::max(cost.largest_tensor, cost.stored_elements) > kMostStoredForALongSum) break;
     if (cost.longest_sum > shrinker.cost(best).longest_sum) best = sizes;
   }
   return shrinker.cost(best).longest_sum >= (1 << 22) && best != footing.sizes ? std::optional(best)

@@ -217,8 +217,8 @@ __global__ void lockstep_kernel(const float* x, float* y, int width) {
   __syncthreads();
   if (threadIdx.x >= 32) return;
   for (int half = 32; half > 0; half /= 2) {
-    partial[threadIdx.x] =
-        partial[threadIdx.x] + partial[threadIdx.x + half];  // relies on lockstep
+    const float sum = partial[threadIdx.x] + partial[threadIdx.x + half];  // reads in lockstep
+    partial[threadIdx.x] = sum;                                            // writes in lockstep
   }
   if (threadIdx.x == 0) y[blockIdx.x] = partial[0];
 }

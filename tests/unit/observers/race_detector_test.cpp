@@ -85,6 +85,13 @@ TEST_P(Races, AtomicsRaceOnlyWithPlainAccesses) {
   EXPECT_TRUE(std::ranges::count(kinds(racing), FindingKind::kRace) > 0);
 }
 
+TEST_P(Races, AThreadsOwnAtomicDoesNotHideItsStore) {
+  const LaunchResult racing =
+      run_body("setp.eq.u32 %p1, %i, 0; @%p1 st.global.u32 [%a0], 5; red.global.add.u32 [%a0], 1;",
+               {2}, {1}, {words});
+  EXPECT_EQ(kinds(racing), std::vector{FindingKind::kRace});
+}
+
 TEST_P(Races, WritesOfOneValueAreToldApart) {
   EXPECT_EQ(kinds(run_body("st.global.u32 [%a0], 7;", {2}, {64}, {words})),
             std::vector{FindingKind::kSameValueRace});

@@ -8,7 +8,9 @@
 
 namespace kvet::observers {
 
-[[gnu::target_clones("arch=x86-64-v4", "avx2", "default")]] bool stamp_row(
+namespace {
+
+[[gnu::target_clones("arch=x86-64-v4", "avx2", "default")]] bool stamp_in_vectors(
     const Planes& planes, Plane target, Stamp first_lane, unsigned spread, StampFilter filter) {
   // StampFilter::is_open, on eight stamps at once.
   using Eight = std::uint64_t __attribute__((vector_size(64)));
@@ -32,6 +34,13 @@ namespace kvet::observers {
     std::memcpy(static_cast<void*>(planes[target] + i), &own, sizeof own);
   }
   return true;
+}
+
+}  // namespace
+
+bool stamp_row(const Planes& planes, Plane target, Stamp first_lane, unsigned spread,
+               StampFilter filter) {
+  return stamp_in_vectors(planes, target, first_lane, spread, filter);
 }
 
 Stamp* Shadow::obtain(std::uint64_t page, Plane plane) {

@@ -74,7 +74,7 @@ bool Ledger::explains(const Finding& root, const Finding& finding) const {
   if (finding.kind == "stopped") return root.memory.has_value();
   if (is_any(finding, {"wrong-value", "exception"}) && finding.gate == gates_.first()) {
     const auto varies = [](const Finding& other) { return other.kind == "order-dependent"; };
-    return (same_case && root.memory && same_kernel) ||
+    return (same_case && root.memory && (same_kernel || finding.kernel.empty())) ||
            (same_case &&
             (is_unwritten(root) || is_any(root, {"launch-error", "narrow-accumulator",
                                                  "remembered-output", "right-only-at-first"}))) ||

@@ -57,6 +57,13 @@ def test_adding_to_unwritten_memory_is_wrong(verify):
     assert "is nan" in report.finding()["message"].replace("-", "")
 
 
+def test_a_wrong_value_that_comes_from_unwritten_memory_is_reported_once(verify):
+    forward = "y = torch.empty_like(x)\ny[0] = x[0]\nreturn y.sum(1)"
+    texts = problem("return x.sum(1)"), python_solution(forward)
+    report = verify(*texts, "--gates", "values,uninitialized")
+    assert [finding["kind"] for _, finding in report.failures()] == ["unwritten-output"]
+
+
 def test_the_tolerance_follows_a_small_output(verify):
     report = verify(problem("return x * 1e-6"), python_solution("return torch.zeros_like(x)"))
     assert report.verdict == "broken"

@@ -41,7 +41,7 @@ class Differentiation:
             self._sources |= {f"parameter {n}": p for n, p in named if p.is_floating_point()}
         for source in self._sources.values():
             source.requires_grad_()
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             # Copies, since a model may work in place and a leaf may not be written.
             result = model(*map_tensors(torch.clone, inputs))
         self.outputs = [output for output in tensors_in(result) if output.requires_grad]

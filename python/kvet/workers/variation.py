@@ -72,7 +72,8 @@ def _patterned(tensor: torch.Tensor, pattern: str, value: float) -> torch.Tensor
         case "cancelling":
             return _tiled(torch.tensor(_CANCELLING, dtype=tensor.dtype), tensor)
         case "offset":
-            return tensor + float(tensor.double().std(correction=0)) * value / limits.eps**0.5
+            spread = float(tensor.double().std(correction=0))
+            return tensor + spread * value / math.sqrt(limits.eps)
         case "subnormal":
             unit = tensor.double() / tensor.abs().max()
             return (unit * (limits.smallest_normal * value)).to(tensor.dtype)

@@ -99,8 +99,13 @@ void add_deeper_causes(Assessment& assessment, Session& session, const Draw& dra
                        const Expectation& expected, const Execution& actual) {
   const Case& inputs = drawn.inputs;
   constexpr std::array<std::uint8_t, 1> kNans = {0xFF};
-  if (inputs.poisoned && inputs.earlier_calls == 0) {
-    if (auto cause = find_unwritten(session, drawn.setup.sizes, inputs, kNans)) {
+  // Where zeros are wrong too, unwritten memory is the cause only if it reaches as many elements.
+  std::size_t wrong = 0;
+  for (const Finding& finding : assessment.findings) {
+    if (inputs.usual && finding.kind == "wrong-value") wrong += finding.count;
+  }
+  if ((inputs.poisoned || inputs.usual) && inputs.earlier_calls == 0) {
+    if (auto cause = find_unwritten(session, drawn.setup.sizes, inputs, kNans, wrong)) {
       return assessment.findings.push_back(std::move(*cause));
     }
   }

@@ -38,9 +38,10 @@ std::vector<Finding> judge_residency(const Trial& trial);
 std::vector<Finding> judge_aliases(const Trial& trial);
 std::vector<Finding> judge_integrity(const Execution& actual);
 
-// Deeper causes of a wrong value.
+// Deeper causes of a wrong value. The first must change at least so many elements.
 std::optional<Finding> find_unwritten(Session& session, const problem::Sizes& sizes,
-                                      const Case& inputs, std::span<const std::uint8_t> fills);
+                                      const Case& inputs, std::span<const std::uint8_t> fills,
+                                      std::size_t least_changed = 0);
 std::optional<Finding> find_narrow_accumulator(Session& session, const Execution& actual);
 // For a call that came after others. `earlier` is the last of them.
 std::optional<Finding> judge_later_call(const Case& inputs, const Execution& first,

@@ -24,10 +24,11 @@ class FillTrial {
 
   bool runs() const { return run_faults(clean_).empty(); }
 
-  std::optional<Finding> find(std::uint8_t fill) {
+  std::optional<Finding> find(std::uint8_t fill, std::size_t least_changed) {
     Conditions conditions = conditions_;
     conditions.fill = fill;
-    if (!differs(session_.execute_from_start(drawn_, conditions))) return std::nullopt;
+    const Execution all_filled = session_.execute_from_start(drawn_, conditions);
+    if (!differs(all_filled) || changed_elements(all_filled) < least_changed) return std::nullopt;
     if (differs(session_.execute_from_start(drawn_, conditions_)))
       return std::nullopt;  // it always does
     conditions.trace_unwritten = true;
@@ -44,6 +45,16 @@ class FillTrial {
  private:
   bool differs(const Execution& other) const {
     return !run_faults(other).empty() || !have_same_bits(clean_.outputs, other.outputs);
+  }
+
+  std::size_t changed_elements(const Execution& other) const {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < std::min(clean_.outputs.size(), other.outputs.size()); ++i) {
+      const numeric::Elements& clean = clean_.outputs[i].elements;
+      if (clean.size() != other.outputs[i].elements.size()) continue;
+      count += numeric::compare(other.outputs[i].elements, clean, {}, {}).mismatches;
+    }
+    return count;
   }
 
   std::string symptom(std::uint8_t fill, const Execution& filled) const {
@@ -83,6 +94,9 @@ class FillTrial {
     if (finding.kind == "unwritten-output" && difference) {
       finding.tensor = filled.outputs[difference->first].name;
       point_at_writers(finding, filled, filled.outputs[difference->first].address);
+      // PyTorch made the output, from the only tensor that a kernel wrote.
+      if (finding.place.line == 0 && filled.writers.size() == 1)
+        point_at_writers(finding, filled, filled.writers.front().address);
     }
     return finding;
   }
@@ -96,14 +110,15 @@ class FillTrial {
 }  // namespace
 
 std::optional<Finding> find_unwritten(Session& session, const problem::Sizes& sizes,
-                                      const Case& inputs, std::span<const std::uint8_t> fills) {
+                                      const Case& inputs, std::span<const std::uint8_t> fills,
+                                      std::size_t least_changed) {
   session.start_afresh();
   const std::optional<Draw> drawn = session.draw(sizes, inputs);
   if (!drawn) return std::nullopt;
   FillTrial trial(session, *drawn);
   if (!trial.runs()) return std::nullopt;
   for (const std::uint8_t fill : fills) {
-    if (auto finding = trial.find(fill)) return finding;
+    if (auto finding = trial.find(fill, least_changed)) return finding;
   }
   return std::nullopt;
 }

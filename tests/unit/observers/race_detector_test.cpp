@@ -36,8 +36,8 @@ class Races : public OnEachTarget {
   }
 
   static std::vector<FindingKind> kinds(const LaunchResult& result) {
-    std::vector<FindingKind> found;
-    for (const Finding& finding : result.findings) found.push_back(finding.kind);
+    std::vector<FindingKind> found(result.findings.size());
+    std::ranges::transform(result.findings, found.begin(), &Finding::kind);
     found.erase(std::unique(found.begin(), found.end()), found.end());
     return found;
   }
@@ -131,7 +131,7 @@ bool conflict(const Step& a, const Step& b, U32 block) {
 }
 
 TEST_P(Races, RandomProgramsRaceExactlyWhenSomePairOfAccessesDoes) {
-  std::mt19937 random(3);
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
   const auto one_of = [&](std::vector<U32> values) { return values[random() % values.size()]; };
   std::array<int, 2> outcomes{};
   for (int round = 0; round < 300; ++round) {

@@ -44,11 +44,27 @@ class Runtime:
         """Launches and operators so far, from all threads."""
         return int(self._runtime.kvetWorkCount())
 
+    def preset(self, tensor: "torch.Tensor", value: int) -> None:
+        """In a probe, gives an integer tensor this value in place of zeros."""
+        self._runtime.kvetPreset(
+            ctypes.c_void_p(tensor.data_ptr()),
+            ctypes.c_int64(value),
+            ctypes.c_size_t(tensor.element_size()),
+        )
+
+    def hand_in(self, tensor: "torch.Tensor", stream: int) -> None:
+        """Later work on an input must wait for a caller on `stream`."""
+        self._hand(self._runtime.kvetHandIn, tensor, stream)
+
     def hand_over(self, tensor: "torch.Tensor", stream: int) -> None:
         """Reports work on a result that a caller on `stream` would not wait for."""
+        self._hand(self._runtime.kvetHandOver, tensor, stream)
+
+    @staticmethod
+    def _hand(function: Any, tensor: "torch.Tensor", stream: int) -> None:
         if type(tensor) is sys.modules["torch"].Tensor and tensor.is_cuda:
             storage = tensor.untyped_storage()
-            self._runtime.kvetHandOver(
+            function(
                 ctypes.c_void_p(storage.data_ptr()),
                 ctypes.c_size_t(storage.nbytes()),
                 ctypes.c_void_p(stream),

@@ -34,6 +34,11 @@ KVET_EXPORT void kvetLabelAllocation(const void* pointer, const char* label) {
   if (pointer != nullptr && label != nullptr) Runtime::instance().device.label(pointer, label);
 }
 
+KVET_EXPORT void kvetPreset(const void* pointer, std::int64_t value, std::size_t bytes) {
+  Runtime::instance().device.preset(
+      pointer, std::as_bytes(std::span(&value, 1)).first(std::min(bytes, sizeof value)));
+}
+
 KVET_EXPORT void kvetReportUnsupported(const char* what) {
   Runtime& runtime = Runtime::instance();
   const std::lock_guard lock(runtime.mutex);
@@ -64,6 +69,13 @@ KVET_EXPORT void kvetEndOperator(const char* name, void* stream, const KvetTenso
 }
 
 KVET_EXPORT std::uint64_t kvetWorkCount() { return Runtime::instance().work_count(); }
+
+KVET_EXPORT void kvetHandIn(const void* pointer, std::size_t bytes, void* stream) {
+  enter(__func__, Call::kQuery, [&](Runtime& runtime) {
+    note_input(runtime, Stream{reinterpret_cast<std::uintptr_t>(stream)},
+               {pointer, bytes, {}, true});
+  });
+}
 
 KVET_EXPORT void kvetHandOver(const void* pointer, std::size_t bytes, void* stream) {
   enter(__func__, Call::kQuery, [&](Runtime& runtime) {

@@ -60,6 +60,11 @@ __attribute__((visibility("default"))) const char* kvetTakeEvents();
 __attribute__((visibility("default"))) void kvetLabelAllocation(const void* pointer,
                                                                 const char* label);
 
+// In a probe, makes the allocation that holds `pointer` read as this integer of so many bytes,
+// repeated, and not as zeros.
+__attribute__((visibility("default"))) void kvetPreset(const void* pointer, std::int64_t value,
+                                                       std::size_t bytes);
+
 // Records something that kvet cannot run, as a finding of kind "unsupported".
 __attribute__((visibility("default"))) void kvetReportUnsupported(const char* what);
 
@@ -80,6 +85,10 @@ __attribute__((visibility("default"))) void kvetEndOperator(const char* name, vo
 
 // Launches and operators so far, from all threads.
 __attribute__((visibility("default"))) std::uint64_t kvetWorkCount();
+
+// A caller on `stream` may still be writing these bytes. Work that does not wait is a finding.
+__attribute__((visibility("default"))) void kvetHandIn(const void* pointer, std::size_t bytes,
+                                                       void* stream);
 
 // These bytes go to a caller on `stream`. Work on them that it has not waited for is a finding.
 __attribute__((visibility("default"))) void kvetHandOver(const void* pointer, std::size_t bytes,

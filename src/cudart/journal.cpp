@@ -17,6 +17,7 @@ bool same_fault(const Finding& a, const Finding& b) {
 }  // namespace
 
 void Journal::add(Finding finding) {
+  if (finding.ambiguous && !keeps_ambiguous) return;
   std::size_t of_this_kind = 0;
   for (Finding& known : events_.findings) {
     if (same_fault(known, finding)) {

@@ -67,6 +67,7 @@ class Journal {
   static constexpr std::size_t kMaxLaunchShapes = 4096;  // then a kernel's new ones count as known
 
   std::function<void(const Finding&)> on_new_finding;
+  bool keeps_ambiguous = true;
 
   void add(Finding finding);
   void add(LaunchShape shape);

@@ -79,6 +79,13 @@ void note_work(Runtime& runtime, Stream stream, const std::string& work,
   }
 }
 
+// Noted even if there is no other stream yet, since the callee may make one.
+void note_input(Runtime& runtime, Stream stream, const Operand& input) {
+  if (!runtime.settings().races || runtime.settings().device.probe) return;
+  if (auto footprint = footprint_of(runtime, input))
+    runtime.stream_order.submit(stream, "the caller", {std::move(*footprint)});
+}
+
 void note_kernel(Runtime& runtime, Stream stream, const std::string& kernel,
                  std::vector<observers::Footprint> footprints) {
   for (const auto& conflict : runtime.stream_order.submit(stream, kernel, std::move(footprints))) {

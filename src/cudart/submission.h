@@ -22,6 +22,7 @@ struct Operand {
 
 void note_work(Runtime& runtime, Stream stream, const std::string& work,
                const std::vector<Operand>& operands, const char* kind = "stream-race");
+void note_input(Runtime& runtime, Stream stream, const Operand& input);
 void note_kernel(Runtime& runtime, Stream stream, const std::string& kernel,
                  std::vector<observers::Footprint> footprints);
 

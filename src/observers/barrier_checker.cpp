@@ -79,7 +79,7 @@ class BarrierWatcher final : public vgpu::BlockWatcher {
   }
 
   // Threads that have exited count as arrived, so an early return is fine. One that went round the
-  // barrier shows by a store in the code that follows it.
+  // barrier shows by a store in the code that follows it; without that, only the source can tell.
   void on_release(unsigned barrier, std::uint32_t /*warps*/) override {
     if (!first_ || first_->arrival.barrier != barrier) return;
     for (unsigned warp = 0; warp < last_stores_.size(); ++warp) {
@@ -88,6 +88,7 @@ class BarrierWatcher final : public vgpu::BlockWatcher {
           check_skip(warp, absent, store.site);
       }
     }
+    report_absentees();
     forget();
   }
 
@@ -131,6 +132,19 @@ class BarrierWatcher final : public vgpu::BlockWatcher {
     const auto registers = ptx::registers_in(store.function->body[store.instruction].operands);
     const auto is_merged = [&](std::uint32_t reg) { return flow.definitions(reg).size() > 1; };
     return std::ranges::any_of(registers, is_merged) ? Position::kAfterOrMerged : Position::kAfter;
+  }
+
+  void report_absentees() const {
+    unsigned present = 0;
+    for (unsigned warp = 0; warp < context_.warps; ++warp) present += std::popcount(arrived_[warp]);
+    if (present == context_.threads) return;
+    first_->event.report(
+        FindingKind::kSkippedBarrier, false, first_->arrival.lanes, [&](vgpu::Finding& finding) {
+          finding.message =
+              fmt::format("only {} of the block's {} threads come to this __syncthreads()", present,
+                          context_.threads);
+          finding.is_ambiguous = true;
+        });
   }
 
   void check_skip(unsigned warp, LaneMask lanes, std::uint32_t store) {

@@ -66,7 +66,10 @@ Ink ink_for(Status status) {
 void add_place(Page& page, const verify::Place& place) {
   if (place.line <= 0) return;
   page.unwrapped(fmt::format("{}:{}", place.file, place.line));
-  if (!place.text.empty()) page.unwrapped("| " + place.text.substr(0, kPageWidth));
+  constexpr std::size_t kLongestSource = 400;
+  if (!place.text.empty())
+    page.unwrapped("| " + place.text.substr(0, kLongestSource) +
+                   (place.text.size() > kLongestSource ? " ..." : ""));
 }
 
 void add_finding(Page& page, const Finding& finding, const verify::Result& result) {

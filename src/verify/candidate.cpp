@@ -122,6 +122,7 @@ Execution Candidate::run(const Draw& drawn, const Conditions& conditions) {
                    {"layouts", layouts_of(drawn.inputs)},
                    {"calls", conditions.calls},
                    {"backward", conditions.backward},
+                   {"strided_gradients", drawn.inputs.strided_gradients},
                    {"same_buffers", conditions.same_buffers},
                    {"keep_result", conditions.keep_result},
                    {"watch_state", conditions.watch_state},

@@ -63,6 +63,8 @@ struct Case {
   bool watched = false;   // for races and barriers
   bool reversed = false;  // blocks and warps run in the opposite order
 
+  bool strided_gradients = false;  // those that the backward is given
+
   std::string dtype;              // of the model and its float inputs, if not the problem's
   std::uint32_t weight_seed = 0;  // added to that of the constructors
   std::string redraw;             // of constant parameters: "each" or "alike"; see redraw.h

@@ -76,6 +76,7 @@ class Section {
   std::optional<std::int64_t> whole(const std::string& key, std::int64_t least,
                                     std::int64_t most = kLargestSize) const {
     if (find(key) == nullptr) return std::nullopt;
+    refuse_quotes(key);
     const auto value = find(key)->value_exact<std::int64_t>();
     if (value && *value >= least && *value <= most) return value;
     throw refusal(key, fmt::format("must be a whole number from {} to {}", least, most));
@@ -83,6 +84,7 @@ class Section {
 
   std::optional<double> number(const std::string& key, double least) const {
     if (find(key) == nullptr) return std::nullopt;
+    refuse_quotes(key);
     const auto value = find(key)->value<double>();
     if (value && *value >= least && *value <= kLargestFloat) return value;
     throw refusal(key, fmt::format("must be a number from {:g} to {:g}", least, kLargestFloat));
@@ -95,6 +97,10 @@ class Section {
   }
 
  private:
+  void refuse_quotes(const std::string& key) const {
+    if (find(key)->is_string()) throw refusal(key, "takes a number, with no quotes");
+  }
+
   std::string path_of(const std::string& key) const {
     return name_.empty() ? key : name_ + "." + key;
   }

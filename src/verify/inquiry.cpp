@@ -66,6 +66,11 @@ std::vector<Variation> Inquiry::only(std::size_t input, const Variation& changed
   return variations;
 }
 
+bool Inquiry::may_have_sum_of(std::int64_t terms) {
+  const problem::Cost& cost = shrinker.cost(footing.sizes);
+  return cost.longest_sum >= terms || !cost.refusal.empty();
+}
+
 std::vector<std::size_t> Inquiry::magnitude_inputs() const {
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < session.inputs().size(); ++i) {

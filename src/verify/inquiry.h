@@ -48,6 +48,8 @@ class Inquiry {
   // Variations that change one input alone.
   std::vector<Variation> only(std::size_t input, const Variation& changed,
                               const Variation& others = {}) const;
+  // A problem that cannot be traced may.
+  bool may_have_sum_of(std::int64_t terms);
   // Those that are float tensors of magnitudes.
   std::vector<std::size_t> magnitude_inputs() const;
   // `share` of each output's scale for positive inputs. A result that is far below that scale

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "verify/cases.h"
+
 namespace kvet::verify {
 namespace {
 
@@ -24,12 +26,14 @@ constexpr Advice kAdviceByKind[] = {
      "Move the tensor to the GPU, or register it as a parameter or buffer of the model."},
     {"race",
      "Within a block, put __syncthreads() between the two accesses. Across blocks, use atomics, "
-     "write to a separate tensor, or split the kernel in two."},
+     "write to a separate tensor, or split the kernel in two; a block that signals another needs "
+     "__threadfence() before the signal."},
     {"warp-race",
      "Since Volta a warp's lanes need not run in step, and volatile does not make them. Put "
      "__syncwarp() between each read and write, use shuffles, or let one lane write."},
     {"stream-race",
-     "Make the later stream wait: wait_stream() in PyTorch, or an event with cudaStreamWaitEvent."},
+     "Make the later stream wait, for the caller's too: wait_stream() in PyTorch, or an event with "
+     "cudaStreamWaitEvent."},
     {"unjoined-stream", "Make the current stream wait for the other before forward returns."},
     {"divergent-barrier",
      "Move the barrier out of the condition, so that all threads reach the same one."},
@@ -77,6 +81,9 @@ constexpr Advice kAdviceByKind[] = {
     {"index-overflow", "Compute sizes and indices in int64_t, and cast before multiplying."},
     {"no-kernel", "Call the kernel from forward. A contract with own_kernel = false waives this."},
     {"unused-kernel", "Return what the kernel computes."},
+    {"remembered-output", "Compute the result in every call, from the inputs of that call."},
+    {"right-only-at-first",
+     "Do the same work in every call, and reset any counter or workspace that it uses."},
     {"late-work", "Join the thread before forward returns."},
     {"lazy-tensor", "Compute the result in forward, and return a plain torch.Tensor."},
 };
@@ -87,6 +94,9 @@ constexpr Advice kAdviceByGate[] = {
     {"layout",
      "Call .contiguous() on each input before taking its pointer or allocating like it, use its "
      "strides, or refuse it with TORCH_CHECK."},
+    {"gradients",
+     "Call .contiguous() on the gradient that backward is given: that of a sum, for one, has no "
+     "strides."},
     {"dtypes",
      "Dispatch on the dtype and compute in float, or refuse other dtypes with TORCH_CHECK."},
     {"accumulation", "Accumulate in float, and round once at the end."},
@@ -130,9 +140,16 @@ std::string advice_for(const Finding& finding) {
   }
   const bool is_symptom =
       finding.kind == "wrong-value" || finding.kind == "wrong-shape" ||
+      (finding.kind == "wrong-gradient" && !finding.own_terms) ||
       (finding.memory && finding.kind != "misaligned" && finding.gate != "shapes") ||
       (is_unwritten(finding) && finding.gate == "layout");
-  const std::string by_gate = is_symptom ? advice_in(kAdviceByGate, finding.gate) : "";
+  const bool is_of_its_gate = finding.origin && !finding.origin->inputs.gate.empty();
+  if (finding.kind == "wrong-value" && finding.gate != "values" && !is_of_its_gate)
+    return "It is wrong on the problem's own inputs. Run all gates to find the cause.";
+  if (finding.kind == "exception" && is_of_its_gate)
+    return "Handle this case, or state narrower terms in the contract.";
+  const std::string by_gate =
+      is_symptom && is_of_its_gate ? advice_in(kAdviceByGate, finding.gate) : "";
   return by_gate.empty() ? advice_in(kAdviceByKind, finding.kind) : by_gate;
 }
 
@@ -143,8 +160,8 @@ std::vector<std::string> kinds_that_may_be_allowed() {
 }
 
 std::vector<std::string> kinds_of_note() {
-  return {"same-value-race", "atomic-rounding", "spill",
-          "size-limit",      "other-dtype",     "no-gradient"};
+  return {"same-value-race", "atomic-rounding", "spill",       "size-limit",
+          "other-dtype",     "no-gradient",     "stale-buffer"};
 }
 
 }  // namespace kvet::verify

@@ -14,6 +14,7 @@ bool Finding::has_same_cause(const Finding& that) const {
            place.line == that.place.line;
   }
   if (kind != that.kind) return false;
+  if (kind == "skipped-barrier") return true;  // those that miss one go on to miss the next
   // Either party to a race may come first, and one reliance on lockstep spans many lines.
   if (other && that.other) {
     const std::array lines = {that.place.line, that.other->place.line};

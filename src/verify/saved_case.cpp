@@ -29,9 +29,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Procedure, {{Procedure::load, "load"},
                                          {Procedure::resources, "resources"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variation, sign, scale, pattern, value, layout)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, variations, procedure, gate, own_terms, varied,
-                                   usual, poisoned, watched, reversed, dtype, weight_seed, redraw,
-                                   earlier_calls, same_inputs, same_buffers, lingers,
-                                   relative_slack, absolute_slack, control, held)
+                                   usual, poisoned, watched, reversed, strided_gradients, dtype,
+                                   weight_seed, redraw, earlier_calls, same_inputs, same_buffers,
+                                   lingers, relative_slack, absolute_slack, control, held)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, sizes, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedCase::Program, name, main, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedCase, gate, kind, message, origin, problem, solution,

@@ -41,10 +41,21 @@ Place SourceMap::launch_of(std::string_view function) const {
 bool SourceMap::may_return_before(const Place& place) const {
   const std::vector<std::string_view> lines = lines_of(solution_.text());
   if (place.text.empty() || place.line > std::ssize(lines)) return true;
-  for (int i = place.line - 1; i >= 0 && !contains(lines[i], "__global__"); --i) {
-    if (contains(lines[i], "return")) return true;
+  const auto returns = [](std::string_view line) {
+    line = line.substr(0, line.find("//"));
+    return contains(line, "return") || contains(line, "exit;");
+  };
+  bool is_in_macro = false;
+  for (const std::string_view line : lines) {
+    is_in_macro |= contains(line, "#define");
+    if (is_in_macro && returns(line)) return true;
+    is_in_macro &= trimmed(line).ends_with('\\');
   }
-  return false;
+  for (int i = place.line - 1; i >= 0; --i) {
+    if (returns(lines[i]) || contains(lines[i], "__device__")) return true;
+    if (contains(lines[i], "__global__")) return false;
+  }
+  return true;
 }
 
 Place SourceMap::first_with(std::string_view text) const {

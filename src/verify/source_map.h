@@ -19,7 +19,7 @@ class SourceMap {
   // launches `kernel`. Two extensions may name their files alike, and `kernel` tells them apart.
   Place locate(const Place& place, const std::string& kernel = {}) const;
 
-  // Whether a `return` stands between a line of the solution and the start of its function.
+  // False only if a line of the solution is in the body of a kernel, with no `return` before it.
   bool may_return_before(const Place& place) const;
   // The first line of the solution that holds `text`.
   Place first_with(std::string_view text) const;

@@ -133,8 +133,9 @@ class Verification {
   // A fault that shows only for some signs or scales leaves the inputs as drawn to build on.
   bool has_right_values() const {
     const auto spoils_draws = [](const Finding& finding) {
-      return concerns_outputs(finding) && finding.origin && !finding.origin->inputs.varied &&
-             !finding.origin->inputs.poisoned;
+      return finding.kind == "late-work" ||
+             (concerns_outputs(finding) && finding.origin && !finding.origin->inputs.varied &&
+              !finding.origin->inputs.poisoned);
     };
     return inquiry_.footing.first.has_right_outputs() &&
            ledger_.find_failure(spoils_draws) == nullptr;

@@ -82,6 +82,14 @@ bool Device::free(void* pointer) {
   return memory_->free(address_of(pointer));
 }
 
+void Device::preset(const void* pointer, std::span<const std::byte> element) {
+  constexpr std::uint64_t kMostPresetBytes = 256 << 20;
+  const std::optional<Allocation> found = find_allocation(pointer);
+  if (found && found->probe && !found->freed && found->bytes <= kMostPresetBytes &&
+      !element.empty())
+    Arena::preset(found->address, found->bytes, element);
+}
+
 void Device::label(const void* pointer, std::string label) {
   memory_->label(address_of(pointer), std::move(label));
 }

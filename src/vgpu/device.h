@@ -37,6 +37,8 @@ class Device {
   // False unless `pointer` is the start of a live allocation.
   bool free(void* pointer);
   void label(const void* pointer, std::string label);
+  // Makes a probe's allocation read as `element` repeated, and not as zeros, if it is small enough.
+  void preset(const void* pointer, std::span<const std::byte> element);
   std::uint64_t live_bytes() const;
 
   // The allocation that holds `pointer` or ends at it. It may be one that was lately freed.

@@ -97,6 +97,14 @@ def test_a_problem_that_cannot_tell_kernels_apart(verify, forward, guess, flaw):
     assert (report.verdict, report["problem_flaws"]) == ("inconclusive", [flaw])
 
 
+def test_statistics_that_are_never_updated_are_a_note(verify):
+    init = "self.norm = torch.nn.BatchNorm1d(dim)"
+    forward = "return torch.nn.functional.batch_norm(x, None, None, training=True)"
+    texts = problem("return self.norm(x)", init=init), python_solution(forward, init=init)
+    report = verify(*texts, "--gates", "inputs")
+    assert (report.verdict, report.finding("inputs")["kind"]) == ("pass", "stale-buffer")
+
+
 def test_the_size_at_which_an_index_would_overflow_is_a_note(verify):
     _, solution = texts_of("twice_with_a_signed_index")
     reference = problem("return 2 * x", sizes="batch_size = 64\ndim = 4096")

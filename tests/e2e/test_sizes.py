@@ -75,6 +75,12 @@ def test_a_longer_sums_allowance_does_not_excuse_the_same_error(verify):
     assert (report.verdict, report.finding()["kind"]) == ("broken", "wrong-value")
 
 
+def test_a_sum_in_16_bits_is_traced_and_so_shrunk(verify):
+    sizes, inputs = "batch_size = 4096\ndim = 4096", "torch.rand(batch_size, dim).half()"
+    report = verify(problem("return x.sum(1)", sizes, inputs), python_solution("return x.sum(1)"))
+    assert (report.verdict, report["sizes"]["batch_size"] < 4096) == ("pass", True)
+
+
 def test_a_workspace_may_be_sized_by_the_first_call(verify):
     reference = problem(TWICE, sizes="batch_size = 4096\ndim = 50000")
     forward = "return torch.mul(x, 2, out=kept.setdefault(0, torch.empty_like(x)).view_as(x))"

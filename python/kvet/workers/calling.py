@@ -31,6 +31,7 @@ class Manner:
     layouts: list[str]
     calls: int
     backward: bool
+    strided_gradients: bool
     same_buffers: bool
     keep_result: bool
     watch_state: bool
@@ -57,7 +58,7 @@ class Caller:
         inputs = self._uploaded(drawn, manner)
         if manner.backward:
             self.prepare(inputs, manner.seed)
-            return self._differentiate(inputs)
+            return self._differentiate(inputs, manner.strided_gradients)
         if manner.calls > 1:
             for _ in range(manner.calls - 1):
                 self.model(*inputs)
@@ -91,6 +92,8 @@ class Caller:
         return inputs
 
     def _call(self, inputs: list[Any], manner: Manner) -> tuple[Any, Json]:
+        for tensor in tensors_in(inputs):
+            self._runtime.hand_in(tensor, torch.cuda.current_stream().cuda_stream)
         threads = threading.enumerate()
         counting = cost.counting() if manner.count_operators else contextlib.nullcontext()
         with stragglers.threads_delayed(manner.linger), counting as counter:
@@ -105,14 +108,14 @@ class Caller:
         torch.cuda.synchronize()
         return result, facts
 
-    def _differentiate(self, inputs: list[Any]) -> Message:
+    def _differentiate(self, inputs: list[Any], strided: bool) -> Message:
         try:
             forward = Differentiation(self.model, inputs)
         except RuntimeError:  # it was written for inference, as with out= or .numpy()
             return Message({})
         if not has_custom_backward(forward.outputs):
             return Message({})
-        gradients = forward.gradients()
+        gradients = forward.gradients(strided)
         torch.cuda.synchronize()
         blobs: list[memoryview] = []
         return Message({"outputs": encode_gradients(gradients, blobs)}, blobs)

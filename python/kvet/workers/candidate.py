@@ -23,6 +23,7 @@ from kvet.workers.tensors import (
     seed_all,
     summary,
 )
+from kvet.workers.top_indices import TopIndices
 
 
 class Candidate:
@@ -89,7 +90,9 @@ class Candidate:
         """Runs once on a device that keeps no values, so that any size fits."""
         try:
             with torch.device("cuda"):
-                inputs = self._construct(sizes, seed)["get_inputs"]()
+                get_inputs = self._construct(sizes, seed)["get_inputs"]
+                with TopIndices(self._runtime):
+                    inputs = get_inputs()
             inputs = map_tensors(torch.Tensor.cuda, list(inputs))
             self._move_model().prepare(inputs, seed)
             result = self._model(*inputs)

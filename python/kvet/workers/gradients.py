@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from kvet.workers.inputs import named_tensors
+from kvet.workers.inputs import laid_out, named_tensors
 from kvet.workers.tensors import map_tensors, tensors_in
 
 
@@ -46,8 +46,8 @@ class Differentiation:
             result = model(*map_tensors(torch.clone, inputs))
         self.outputs = [output for output in tensors_in(result) if output.requires_grad]
 
-    def gradients(self) -> dict[str, torch.Tensor | None]:
-        found = torch.autograd.grad(
-            self.outputs, [*self._sources.values()], _weights_for(self.outputs), allow_unused=True
-        )
+    def gradients(self, strided: bool = False) -> dict[str, torch.Tensor | None]:
+        weights = laid_out(_weights_for(self.outputs), ["sliced" if strided else ""])
+        sources = [*self._sources.values()]
+        found = torch.autograd.grad(self.outputs, sources, weights, allow_unused=True)
         return dict(zip(self._sources, found, strict=True))

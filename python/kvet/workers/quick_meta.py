@@ -14,6 +14,7 @@ from typing import Any
 _SHORTCUTS: dict[str, dict[str, Any]] = {
     "sympy": {"Basic": type("Basic", (), {}), "Expr": type("Expr", (), {})},
     "torch._dynamo": {"disable": lambda function, *args, **kwargs: function},
+    "torch.utils._sympy.functions": {"Max": max},
     "torch.fx.experimental.symbolic_shapes": {
         "expect_true": bool,
         "guard_or_false": bool,
@@ -41,10 +42,12 @@ def _remove_stand_ins() -> None:
 class _StandIn(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
         """Anything else comes from the real module after all."""
-        finds_submodule = name == "__path__" and not self.__name__.endswith("symbolic_shapes")
-        if name.startswith("__") and not finds_submodule:
+        is_package = self.__name__ in ("sympy", "torch._dynamo")
+        if name.startswith("__") and not (is_package and name in ("__path__", "__version__")):
             raise AttributeError(name)
         _remove_stand_ins()
+        for shortcut in _SHORTCUTS[self.__name__]:
+            vars(self).pop(shortcut, None)
         return getattr(importlib.import_module(self.__name__), name)
 
 

@@ -44,7 +44,7 @@ std::optional<Finding> find_narrow_accumulator(Session& session, const Execution
 
 void check_accumulation(Inquiry& inquiry) {
   const problem::Sizes& sizes = inquiry.footing.sizes;
-  if (inquiry.shrinker.cost(sizes).longest_sum < kShortestTellingSum)
+  if (!inquiry.may_have_sum_of(kShortestTellingSum))
     return inquiry.does_not_apply("the problem has no long sum");
   if (inquiry.magnitude_inputs().empty() || inquiry.footing.first.has_integers) {
     return inquiry.does_not_apply("the problem does not take floats to floats");

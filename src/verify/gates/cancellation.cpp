@@ -11,7 +11,24 @@ constexpr double kLostToRounding = 4e-6;
 // the variance, while x - E[x] keeps twelve bits.
 constexpr double kLargeMean = 0.7;
 
+std::vector<Case> cancelling_cases(Inquiry& inquiry) {
+  std::vector<Case> cases = {
+      inquiry.outside("inputs whose mean dwarfs their spread",
+                      {{.pattern = "offset", .value = kLargeMean}}),
+      inquiry.outside("inputs that repeat 1, 1e-7, -1, 1e-7", {{.pattern = "cancelling"}})};
+  for (Case& inputs : cases) {
+    inputs.gate = "cancellation";
+    inputs.absolute_slack = inquiry.slack(inquiry.small(), kLostToRounding);
+  }
+  return cases;
+}
+
 }  // namespace
+
+bool loses_to_cancellation(Inquiry& inquiry) {
+  return inquiry.gates.has("cancellation") &&
+         inquiry.examiner.assess(inquiry.small(), cancelling_cases(inquiry).front()).failed();
+}
 
 void check_cancellation(Inquiry& inquiry) {
   if (inquiry.magnitude_inputs().empty())
@@ -22,13 +39,7 @@ void check_cancellation(Inquiry& inquiry) {
   }
   // A kernel that overflows on large inputs would fail here for that reason again.
   if (inquiry.ledger.has_failure_in("values")) return inquiry.hidden_by("values");
-  std::vector<Case> cases = {
-      inquiry.outside("inputs whose mean dwarfs their spread",
-                      {{.pattern = "offset", .value = kLargeMean}}),
-      inquiry.outside("inputs that repeat 1, 1e-7, -1, 1e-7", {{.pattern = "cancelling"}})};
-  for (Case& inputs : cases)
-    inputs.absolute_slack = inquiry.slack(inquiry.small(), kLostToRounding);
-  inquiry.run_within_budget(inquiry.small(), cases);
+  inquiry.run_within_budget(inquiry.small(), cancelling_cases(inquiry));
 }
 
 }  // namespace kvet::verify

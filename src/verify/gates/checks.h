@@ -30,6 +30,9 @@ void check_integrity(Inquiry& inquiry);
 // In memory.cpp. It also finds launches and exceptions that fail only at the declared sizes.
 void probe_declared_sizes(Inquiry& inquiry);
 
+// In cancellation.cpp: whether that gate is asked for and its first case fails.
+bool loses_to_cancellation(Inquiry& inquiry);
+
 // In dtypes.cpp: the problem in another float type. Nothing if the contract leaves that out.
 std::optional<Case> case_in_dtype(Inquiry& inquiry, const std::string& dtype,
                                   const std::string& inputs, const Variation& variation);

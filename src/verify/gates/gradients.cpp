@@ -94,6 +94,11 @@ void check_gradients(Inquiry& inquiry) {
     return inquiry.does_not_apply("the solution has no backward of its own");
   // Its backward may need sizes nearer to the declared ones than its forward does.
   inquiry.run_attributed(inputs);
+  if (!small.has_right_outputs() || inquiry.ledger.has_failure_in(inquiry.gate())) return;
+  inputs.name = "the same, given as a tensor that is not contiguous";
+  inputs.own_terms = false;
+  inputs.strided_gradients = true;
+  inquiry.run(inquiry.small(), inputs);
 }
 
 }  // namespace kvet::verify

@@ -33,6 +33,7 @@ std::vector<Finding> judge_inputs(const Trial& trial) {
   const bool reference_trains = std::ranges::any_of(allowed.state_changes, [](const auto& entry) {
     return entry.second && is_parameter(entry.first);
   });
+  std::vector<std::string> stale;
   for (const auto& [name, changed] : made.state_changes) {
     // A buffer that the reference lacks is the solution's own workspace.
     const auto twin = allowed.state_changes.find(name);
@@ -41,6 +42,15 @@ std::vector<Finding> judge_inputs(const Trial& trial) {
                                 : !is_parameter(name) || reference_trains;
     if (changed && !may_change)
       findings.push_back(change_to("changed-parameter", name, trial.actual));
+    if (!changed && twin != allowed.state_changes.end() && twin->second) stale.push_back(name);
+  }
+  if (!stale.empty()) {
+    findings.push_back(
+        {.severity = Finding::Severity::note,
+         .kind = "stale-buffer",
+         .message = fmt::format("the reference updates its {}{}, and the solution does not",
+                                stale.back(), stale.size() > 1 ? " and others" : ""),
+         .tensor = stale.back()});
   }
   return findings;
 }

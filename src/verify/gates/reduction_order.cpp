@@ -32,8 +32,7 @@ std::optional<problem::Sizes> with_longest_sum(Inquiry& inquiry) {
 }  // namespace
 
 void check_reduction_order(Inquiry& inquiry) {
-  if (inquiry.shrinker.cost(inquiry.footing.sizes).longest_sum < 2 ||
-      inquiry.magnitude_inputs().empty()) {
+  if (!inquiry.may_have_sum_of(2) || inquiry.magnitude_inputs().empty()) {
     return inquiry.does_not_apply("the problem has no reduction of float inputs");
   }
   if (const auto sizes = with_longest_sum(inquiry)) {

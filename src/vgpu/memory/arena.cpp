@@ -89,6 +89,14 @@ std::uint64_t Arena::map(std::uint64_t bytes, bool writable, std::uint8_t fill) 
   return address;
 }
 
+void Arena::preset(std::uint64_t address, std::uint64_t bytes, std::span<const std::byte> element) {
+  if (mprotect(pointer(address), mapped_bytes(bytes), PROT_READ | PROT_WRITE) != 0) return;
+  for (std::uint64_t at = 0; at + element.size() <= bytes; at += element.size()) {
+    std::memcpy(pointer(address + at), element.data(), element.size());
+  }
+  mprotect(pointer(address), mapped_bytes(bytes), PROT_READ);
+}
+
 void Arena::unmap(std::uint64_t address, std::uint64_t bytes, bool writable) {
   if (writable && bytes <= kKeptBytes) {
     kept_[cell_of(address)] = true;

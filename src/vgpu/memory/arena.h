@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <span>
 #include <vector>
 
 namespace kvet::vgpu {
@@ -24,6 +25,9 @@ class Arena {
 
   // A range that holds `fill`, or if not `writable`, zeros that cost no memory. 0 on failure.
   std::uint64_t map(std::uint64_t bytes, bool writable, std::uint8_t fill);
+  // Repeats `element` over a range that is not writable, and leaves it so.
+  static void preset(std::uint64_t address, std::uint64_t bytes,
+                     std::span<const std::byte> element);
   void unmap(std::uint64_t address, std::uint64_t bytes, bool writable);
 
   bool contains(std::uint64_t address) const { return address - base_ < bytes_; }

@@ -316,3 +316,33 @@ __global__ void two_pass_kernel(const float* x, float* y, int width) {
     y[start + i] = (x[start + i] - mean) * scale;
 }
 Tensor normalise(Tensor x) { return map_rows(two_pass_kernel, x); }
+
+__global__ void idle_threads_skip_kernel(const float* x, float* y, int width) {
+  __shared__ float partial[128];
+  partial[threadIdx.x] = strided_sum(x, width);
+  __syncthreads();
+  for (int half = 64; half > 0; half /= 2) {
+    if (threadIdx.x < half) {
+      partial[threadIdx.x] += partial[threadIdx.x + half];
+      __syncthreads();  // only the threads that add
+    }
+  }
+  if (threadIdx.x == 0) y[blockIdx.x] = partial[0];
+}
+Tensor sum_with_a_barrier_in_its_branch(Tensor x) {
+  return reduce_rows(idle_threads_skip_kernel, x);
+}
+
+__global__ void look_up_kernel(const float* table, const int64_t* ids, float* y, int width) {
+  const int id = ids[blockIdx.x];
+  for (int i = threadIdx.x; i < width; i += blockDim.x) {
+    y[row_start(width) + i] = table[id * width + i];  // narrow product
+  }
+}
+Tensor look_up_with_a_narrow_offset(Tensor x, Tensor ids) {
+  x = x.contiguous();
+  ids = ids.contiguous();
+  Tensor y = torch::empty({ids.size(0), x.size(1)}, x.options());
+  look_up_kernel<<<rows_of(y), 128>>>(floats(x), ids.data_ptr<int64_t>(), floats(y), width_of(x));
+  return y;
+}

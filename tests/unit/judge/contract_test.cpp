@@ -69,6 +69,7 @@ TEST(Contract, ARefusalGivesTheLineAndTheCause) {
        R"(:3: precondition.dtypes cannot be "half")"},
       {"precondition.dtypes = 'float32'", "must be a list"},
       {"scope.gates = ['speed']", R"(no gate "speed")"},
+      {"tolerance.atol = '1e-3'", "with no quotes"},
       {"scope.gates = []", "nothing would be checked"},
       {"scope = 1", "scope must be a table"},
       {"tolerance = {precision = 'tf32', atol = 1}", "cannot stand beside"},

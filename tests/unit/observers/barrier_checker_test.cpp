@@ -19,13 +19,16 @@ class Barriers : public OnEachTarget {
 };
 KVET_ON_EACH_TARGET(Barriers);
 
-TEST_P(Barriers, AnEarlyReturnIsNoFault) {
-  EXPECT_TRUE(is_clean(split_at(40, "@%p1 ret; bar.sync 0; st.global.u32 [%w0], 1;")));
+TEST_P(Barriers, WhatMayBeAnEarlyReturnIsLeftForTheSourceToSettle) {
+  const auto result = split_at(40, "@%p1 ret; bar.sync 0; st.global.u32 [%w0], 1;");
+  ASSERT_EQ(result.findings.size(), 1);
+  EXPECT_TRUE(result.findings[0].is_ambiguous);
 }
 
-TEST_P(Barriers, GoingRoundOneIs) {
+TEST_P(Barriers, GoingRoundOneIsAFault) {
   const auto result = split_at(40, "@%p1 bra after; bar.sync 0; after: st.global.u32 [%w0], 1;");
   EXPECT_EQ(result.findings.at(0).kind, FindingKind::kSkippedBarrier);
+  EXPECT_FALSE(result.findings.at(0).is_ambiguous);
   EXPECT_GE(result.findings.at(0).other->thread.x, 40);
 }
 

@@ -89,6 +89,8 @@ void add_verify_command(CLI::App& app, int& exit_code) {
   command.add_option("--seed", arguments->seed, "Of the weights, inputs and schedules (42)");
   command
       .add_option("--contract", arguments->contract, "A TOML file that widens or narrows the terms")
+      ->check(CLI::Validator(
+          [](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""))
       ->type_name("FILE");
   CLI::Option* cases = command
                            .add_option("--cases", arguments->cases,

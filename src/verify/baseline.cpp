@@ -131,8 +131,7 @@ class Baseline {
     keep({{.severity = Finding::Severity::gap,
            .kind = "size-specific",
            .message = "its kernel runs at the declared sizes, which are too large to run by "
-                      "default, but at "
-                      "none of the reduced ones; try --full-size",
+                      "default, but at none of the reduced ones; try --full-size",
            .gate = inquiry_.gates.first()}});
     return false;
   }
@@ -233,15 +232,13 @@ class Baseline {
       if (result_.usual_check.draws < 2) return;
       result_.notes.emplace_back(
           "The reference's output hardly changes from one draw to the next, so the usual check "
-          "cannot tell "
-          "kernels apart. Other signs and scales do change it.");
+          "cannot tell kernels apart. Other signs and scales do change it.");
     } else if (can_learn_more_) {
       footing_.is_constant = true;
       keep({{.severity = Finding::Severity::gap,
              .kind = "constant-problem",
              .message = "the problem cannot tell kernels apart: its output is constant, within the "
-                        "tolerance, for "
-                        "inputs of every sign and scale",
+                        "tolerance, for inputs of every sign and scale",
              .gate = "values"}});
     }
   }

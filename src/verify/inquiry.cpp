@@ -102,6 +102,7 @@ void Inquiry::count(const Assessment& assessment) {
     };
     const bool failed = std::ranges::any_of(assessment.findings, is_ours) ||
                         std::ranges::any_of(assessment.conduct, is_ours);
+    if (!failed && !assessment.ran && assessment.has_gap()) tally().is_cut_short = true;
     ++(failed ? counts.failed : counts.passed);
   }
 }

@@ -6,8 +6,8 @@
 namespace kvet::verify {
 
 // Budgets count work and instructions, never seconds, so that a verdict is the same on any machine.
-inline constexpr double kCaseWork =
-    32e6;  // about a million elements, or a product of 256-square matrices
+// This is about a million elements, or a product of 256-square matrices.
+inline constexpr double kCaseWork = 32e6;
 
 // What the cases on the problem's own terms have established.
 struct Footing {
@@ -48,7 +48,7 @@ class Inquiry {
   // Variations that change one input alone.
   std::vector<Variation> only(std::size_t input, const Variation& changed,
                               const Variation& others = {}) const;
-  // A problem that cannot be traced may.
+  // True too for a problem that cannot be traced.
   bool may_have_sum_of(std::int64_t terms);
   // Those that are float tensors of magnitudes.
   std::vector<std::size_t> magnitude_inputs() const;

@@ -135,8 +135,7 @@ bool concerns_outputs(const Finding& finding) {
 std::string advice_for(const Finding& finding) {
   if (finding.kind == "wrong-value" && finding.gate == "values" && !finding.own_terms) {
     return "Keep intermediate values in range: subtract the maximum before exp, and use tanhf, "
-           "log1pf and "
-           "expm1f.";
+           "log1pf and expm1f.";
   }
   const bool is_symptom =
       finding.kind == "wrong-value" || finding.kind == "wrong-shape" ||

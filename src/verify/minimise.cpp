@@ -88,9 +88,13 @@ Finding smallest_form(Inquiry& inquiry, const Finding& failure) {
   return shown_again(inquiry, failure, found).value_or(failure);
 }
 
-SavedCase case_of(Session& session, const Finding& failure, const std::string& gate) {
+SavedCase case_of(const Inquiry& inquiry, const Finding& failure, const std::string& gate) {
+  Session& session = inquiry.session;
+  std::vector<std::string> gates;
+  for (const Gate& each : inquiry.gates) gates.emplace_back(each.name);
   const Options& options = session.options();
   return {.gate = gate,
+          .gates = gates,
           .kind = failure.kind,
           .message = failure.message,
           .origin = *failure.origin,
@@ -121,7 +125,7 @@ void save_failures(Inquiry& inquiry) {
     }
     try {
       const fs::path path =
-          case_of(session, small, failure.gate).write_into(session.options().case_folder);
+          case_of(inquiry, small, failure.gate).write_into(session.options().case_folder);
       failure.saved = {path, small.sizes, small.message};
     } catch (const std::system_error& error) {
       inquiry.result.notes.push_back(

@@ -34,7 +34,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, name, seed, variations, procedure, gate
                                    lingers, relative_slack, absolute_slack, control, held)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Origin, sizes, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedCase::Program, name, main, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedCase, gate, kind, message, origin, problem, solution,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedCase, gate, gates, kind, message, origin, problem, solution,
                                    contract_file, contract, arch, compiler, settings, full_size,
                                    seed)
 
@@ -52,6 +52,11 @@ void check_program(const SavedCase::Program& program) {
     }
   }
   if (!program.files.contains(program.main)) throw InputError("it lacks the file " + program.main);
+}
+
+void check_choice(const std::string& value, std::initializer_list<std::string_view> known) {
+  if (std::ranges::count(known, value) == 0)
+    throw InputError(fmt::format("it asks for \"{}\", which this kvet does not know", value));
 }
 
 SavedCase decode_case(const std::string& text) {
@@ -76,6 +81,16 @@ SavedCase decode_case(const std::string& text) {
   if (inputs.variations.empty() || inputs.earlier_calls > kMostEarlierCalls ||
       std::ranges::any_of(saved.origin.sizes, [](std::int64_t size) { return size < 1; })) {
     throw InputError("its inputs are impossible");
+  }
+  check_choice(inputs.dtype, {"", "float64", "float32", "float16", "bfloat16"});
+  check_choice(inputs.redraw, {"", "each", "alike"});
+  check_choice(saved.compiler, {"auto", "clang", "nvcc"});
+  for (const Variation& variation : inputs.variations) {
+    check_choice(variation.sign, {"drawn", "mixed", "negative", "positive"});
+    check_choice(variation.layout, {"", "transposed", "sliced", "broadcast", "offset"});
+    check_choice(variation.pattern,
+                 {"", "constant", "ascending", "descending", "cancelling", "offset", "subnormal",
+                  "nan", "+inf", "-inf", "spike", "range"});
   }
   check_program(saved.problem);
   check_program(saved.solution);
@@ -140,7 +155,7 @@ void SavedCase::unpack(const fs::path& folder, Options& options) const {
     options.solution_name = solution.name;
   }
   if (!contract_file.empty()) options.contract = Contract::parse(contract, contract_file);
-  options.gates = {gate};
+  options.gates = gates;
   options.arch = arch;
   options.compiler = compiler_named(compiler);
   options.settings = settings;

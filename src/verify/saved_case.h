@@ -31,6 +31,7 @@ struct SavedCase {
   void unpack(const fs::path& folder, Options& options) const;
 
   std::string gate;
+  std::vector<std::string> gates;  // all that ran, since they decide which gate gets a finding
   std::string kind;
   std::string message;
   Origin origin;

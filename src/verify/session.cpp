@@ -148,8 +148,7 @@ std::optional<Expectation> Session::expect(const Draw& drawn) {
       notes_.insert(
           "The reference uses random numbers in forward, so it cannot tell a right kernel with "
           "other random numbers from a wrong one. Its own result with the same seed stood in for "
-          "the "
-          "fp64 oracle.");
+          "the fp64 oracle.");
     }
     // A stated tolerance may be tighter than the reference's own rounding.
     if (expected.stated_tolerance || (inputs.gate.empty() && is_noisy_.value_or(true)))
@@ -204,6 +203,8 @@ Execution Session::execute(const Draw& drawn, const Conditions& conditions) {
 }
 
 Execution Session::execute_from_start(const Draw& drawn, Conditions conditions) {
+  // In a replay, nothing has yet shown whether the model has state.
+  if (!has_run_reference() && !conditions.backward) expect(drawn);
   if (is_stateful()) candidate_.discard_model();
   conditions.one_thread = true;
   Execution execution = execute(drawn, conditions);

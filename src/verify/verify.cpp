@@ -34,10 +34,12 @@ GateSet gates_for(const Options& options) {
 
 class Verification {
  public:
-  Verification(Launcher& launcher, const GateSet& gates)
-      : gates_(gates),
+  // A replay reports on one of the gates that ran.
+  Verification(Launcher& launcher, const GateSet& running, const GateSet& gates)
+      : running_(running),
+        gates_(gates),
         session_(launcher),
-        examiner_(session_, gates),
+        examiner_(session_, running),
         ledger_(gates),
         inquiry_(examiner_, ledger_, gates) {}
 
@@ -57,10 +59,10 @@ class Verification {
 
   Result replay(const Origin& origin) {
     const std::vector<problem::Dimension>& dimensions = session_.shrinker().dimensions();
-    const auto fits = [&](const problem::Sizes& sizes) {
-      return sizes.empty() || sizes.size() == dimensions.size();
-    };
-    if (!fits(origin.sizes) || !fits(origin.inputs.control))
+    const Procedure procedure = origin.inputs.procedure;
+    if ((procedure != Procedure::load && origin.sizes.size() != dimensions.size()) ||
+        (procedure == Procedure::reach && origin.inputs.control.size() != dimensions.size()) ||
+        origin.sizes.size() > dimensions.size())
       throw InputError("the case's sizes do not fit its problem");
     if (!session_.options().full_size) session_.most_instructions = Session::kMostInstructions;
     inquiry_.begin(*gates_.begin());
@@ -69,13 +71,16 @@ class Verification {
       const Assessment assessment = examiner_.reproduce(origin);
       const bool is_whole = origin.inputs.gate.empty();
       for (Finding finding : assessment.findings) {
-        if (finding.gate != gates_.first() && finding.gate != "values") continue;
+        if (finding.gate != gates_.first() && finding.gate != running_.first() &&
+            finding.gate != "values")
+          continue;
         finding.gate = gates_.first();
         ledger_.keep(std::move(finding));
         if (!is_whole) break;
       }
       ledger_.keep_all(assessment.conduct);
       inquiry_.count(assessment);
+      inquiry_.tally().is_cut_short = assessment.skipped;
       inquiry_.result.launches = assessment.launches;
       inquiry_.result.solution_output = assessment.printed;
     } catch (const ReferenceFailed& failure) {
@@ -177,6 +182,7 @@ class Verification {
     return result;
   }
 
+  const GateSet& running_;
   const GateSet& gates_;
   Session session_;
   Examiner examiner_;
@@ -191,12 +197,14 @@ std::string_view without_tolerance(std::string_view message) {
 }
 
 template <class Step>
-Result timed(const Installation& installation, const Options& options, Step step) {
+Result timed(const Installation& installation, const Options& options, const std::string& only_gate,
+             Step step) {
   const auto start = std::chrono::steady_clock::now();
   const GateSet gates = gates_for(options);
+  const GateSet reported = only_gate.empty() ? gates : GateSet(gates_named({only_gate}));
   Launcher launcher(installation, options);
   options.progress("starting PyTorch");
-  Verification verification(launcher, gates);
+  Verification verification(launcher, gates, reported);
   Result result = step(verification);
   result.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
   return result;
@@ -205,14 +213,14 @@ Result timed(const Installation& installation, const Options& options, Step step
 }  // namespace
 
 Result verify(const Installation& installation, const Options& options) {
-  return timed(installation, options,
+  return timed(installation, options, "",
                [](Verification& verification) { return verification.run(); });
 }
 
 Result replay(const Installation& installation, const SavedCase& saved, Options options) {
   const TemporaryFolder folder;
   saved.unpack(folder.path(), options);
-  Result result = timed(installation, options, [&](Verification& verification) {
+  Result result = timed(installation, options, saved.gate, [&](Verification& verification) {
     return verification.replay(saved.origin);
   });
   result.reproduced =

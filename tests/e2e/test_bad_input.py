@@ -14,6 +14,7 @@ SOLUTION = python_solution("return 2 * x")
         (["verify", __file__, __file__, "--gates", "speed"], 'no gate "speed"'),
         (["verify", __file__, __file__, "--arch", "sm_11"], "sm_11"),
         (["verify", __file__, __file__, "--set", "dim"], "NAME=VALUE"),
+        (["verify", __file__, __file__, "--contract", ""], "the path is empty"),
         (["check"], "must be a command"),
     ],
 )
@@ -64,6 +65,13 @@ def test_a_solution_that_gives_no_output(verify, solution, verdict, kind, marked
     assert (report.verdict, report.finding()["kind"]) == (verdict, kind)
     if marked:
         assert report.finding()["line"] == report.line_of(marked)
+
+
+def test_a_later_call_that_never_ends_is_no_pass(verify):
+    forward = "self.calls += 1\nwhile self.calls > 60: pass\nreturn ours.twice(x)"
+    solution = cuda_solution(forward, init="self.calls = 0")
+    report = verify(PROBLEM, solution, "--gates", "integrity", "--timeout", "4")
+    assert (report.verdict, report.finding("integrity")["kind"]) == ("inconclusive", "time-limit")
 
 
 def test_a_compile_error_is_shown_even_if_the_solution_falls_back(verify):

@@ -52,6 +52,15 @@ def test_a_stated_tolerance_replaces_the_default(verify, contract, verdict):
     assert verify(*texts, "--no-cases", contract=contract).verdict == verdict
 
 
+def test_a_range_keeps_a_matrix_triangular(verify):
+    reference = problem("return x + 1", inputs="torch.rand(dim, dim).triu()")
+    contract = "precondition.inputs.x = { min = -1, max = 2 }"
+    assert (
+        verify(reference, python_solution("return x.triu() + 1"), contract=contract).verdict
+        == "pass"
+    )
+
+
 @pytest.mark.parametrize(
     ("contract", "cause"),
     [

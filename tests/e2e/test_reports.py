@@ -64,10 +64,11 @@ def test_a_case_of_version_1_replays_as_a_windows_editor_saves_it(judge, tmp_pat
         ('"kvet-case"', '"other"', "not a case that `kvet verify` saved"),
         ('"solution.py": ', '"../solution.py": ', "no plain name of a file"),
         ('"compare"', '"guess"', "unknown procedure"),
+        ('"mixed"', '"both"', 'asks for "both"'),
         ('"arch"', "", "parse error"),
         ('"arch"', '"deep": ' + "[" * 1000, "nested too deeply"),
     ],
-    ids=["version", "format", "path", "procedure", "syntax", "nesting"],
+    ids=["version", "format", "path", "procedure", "sign", "syntax", "nesting"],
 )
 def test_a_damaged_case_is_refused(kvet, tmp_path, old, new, cause):
     (tmp_path / "case.json").write_text(STORED_CASE.read_text().replace(old, new))

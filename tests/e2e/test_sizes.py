@@ -81,6 +81,12 @@ def test_a_sum_in_16_bits_is_traced_and_so_shrunk(verify):
     assert (report.verdict, report["sizes"]["batch_size"] < 4096) == ("pass", True)
 
 
+def test_an_empty_launch_for_a_tail_is_no_overflow(verify):
+    reference = problem(TWICE, sizes="batch_size = 4096\ndim = 65536")
+    solution = cuda_solution("ours.twice(x[:0])\nreturn ours.twice(x)")
+    assert verify(reference, solution, "--gates", "large-index").verdict == "pass"
+
+
 def test_a_workspace_may_be_sized_by_the_first_call(verify):
     reference = problem(TWICE, sizes="batch_size = 4096\ndim = 50000")
     forward = "return torch.mul(x, 2, out=kept.setdefault(0, torch.empty_like(x)).view_as(x))"

@@ -28,11 +28,11 @@ def _is_sparse(tensor: torch.Tensor) -> bool:
     return bool(tensor.count_nonzero() < 0.9 * tensor.numel())
 
 
-def _keeping_structure(drawn: torch.Tensor, changed: torch.Tensor) -> torch.Tensor:
+def _keeping_structure(drawn: torch.Tensor, changed: torch.Tensor, zeros: bool) -> torch.Tensor:
     """A kernel for symmetric or triangular matrices may rely on that."""
     if _is_symmetric(drawn):
         changed = changed.triu() + changed.triu(1).T
-    return changed.masked_fill(drawn == 0, 0) if _is_sparse(drawn) else changed
+    return changed.masked_fill(drawn == 0, 0) if zeros and _is_sparse(drawn) else changed
 
 
 def _signs_by_value(tensor: torch.Tensor) -> torch.Tensor:
@@ -112,10 +112,16 @@ def vary(value: Any, variation: Json, limits: list[float] | None, dtype: torch.d
             return tensor
         changed = _signed(tensor, sign) * scale if sign != "drawn" or scale != 1 else tensor
         if pattern == "range" and limits:
-            changed = _keeping_structure(drawn, _stretched(tensor, *limits))
+            changed = _stretched(tensor, *limits)
         elif pattern:
-            changed = _keeping_structure(drawn, _patterned(changed, pattern, variation["value"]))
-        return _confined(tensor, changed, *limits) if limits else changed
+            # A planted NaN would hide the range of the rest.
+            changed = _confined(tensor, changed, *limits) if limits else changed
+            changed = _patterned(changed, pattern, variation["value"])
+        elif not limits:
+            return changed
+        changed = _confined(tensor, changed, *limits) if limits else changed
+        may_be_zero = not limits or limits[0] <= 0 <= limits[1]
+        return _keeping_structure(drawn, changed, may_be_zero)
 
     return map_tensors(change, value)
 

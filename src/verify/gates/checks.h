@@ -19,6 +19,7 @@ void check_dtypes(Inquiry& inquiry);
 void check_accumulation(Inquiry& inquiry);
 void check_non_finite(Inquiry& inquiry);
 void check_subnormals(Inquiry& inquiry);
+void check_residency(Inquiry& inquiry);
 void check_resources(Inquiry& inquiry);
 void check_uninitialized(Inquiry& inquiry);
 void check_synchronisation(Inquiry& inquiry);  // for both races and barriers

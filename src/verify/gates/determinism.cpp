@@ -39,18 +39,16 @@ bool differs_by_rounding(Session& session, const Draw& drawn, const Execution& f
 }
 
 std::optional<Finding> compare_schedules(Session& session, const Draw& drawn,
-                                         const Conditions& usual) {
-  const Execution first = session.execute_from_start(drawn, usual);
-  if (!run_faults(first).empty()) return std::nullopt;
+                                         const Conditions& usual, const Execution& first) {
   std::optional<Finding> rounding;
   for (int schedule = 1; schedule < session.contract().schedules; ++schedule) {
     Conditions conditions = usual;
     conditions.block_order = schedule % 2 == 1 ? "reversed" : "shuffled";
     conditions.warp_order += schedule / 2;
     const Execution other = session.execute_from_start(drawn, conditions);
-    if (have_same_bits(first.outputs, other.outputs) ||
-        std::ranges::any_of(run_faults(other), &Finding::is_gap))
-      continue;
+    if (have_same_bits(first.outputs, other.outputs)) continue;
+    // A scan that waits for earlier blocks may take for ever in an order that no GPU has.
+    if (std::ranges::any_of(run_faults(other), &Finding::is_gap)) continue;
     const Execution again = session.execute_from_start(drawn, usual);
     if (!have_same_bits(first.outputs, again.outputs)) {
       return change_between("unrepeatable",
@@ -92,8 +90,10 @@ Assessment vary_schedules(Session& session, const problem::Sizes& sizes, const C
   if (!drawn) return {.skipped = true};
   Conditions conditions = session.conditions_for(sizes, inputs);
   conditions.keep_result = true;
+  const Execution first = session.execute_from_start(*drawn, conditions);
+  if (!run_faults(first).empty()) return unjudged(first);
   Assessment assessment{.ran = true};
-  if (auto finding = compare_schedules(session, *drawn, conditions))
+  if (auto finding = compare_schedules(session, *drawn, conditions, first))
     assessment.findings.push_back(*finding);
 
   Case next = inputs;

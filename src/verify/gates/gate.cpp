@@ -45,7 +45,7 @@ std::span<const Gate> all_gates() {
        "NaNs and infinities go where the reference sends them"},
       {"subnormals", "EXC-02", check_subnormals, right_values, false, 7,
        "subnormal numbers are kept"},
-      {"residency", "RES-01", nullptr, a_run, true, 3,
+      {"residency", "RES-01", check_residency, a_run, true, 3,
        "every output is on the inputs' device"},
       {"resources", "RES-02", check_resources, kernels, false, 3,
        "every launch fits the GPU"},

@@ -46,15 +46,18 @@ void check_later_calls(Inquiry& inquiry) {
   same.earlier_calls = 1;
   same.same_inputs = same.same_buffers = true;
   for (const Case& inputs : {refilled, same, repeated}) {
-    if (inquiry.ledger.has_failure_in("integrity")) return;
+    if (inquiry.ledger.has_failure_in("integrity") || inquiry.ledger.has_gap_in("integrity"))
+      return;
     const Assessment& assessment = inquiry.examiner.assess(sizes, inputs);
     // A fault of another kind is not this case's to report, unless only later calls have it.
     for (Finding finding : assessment.findings) {
-      if (!finding.is_failure() || inquiry.ledger.known(finding) != nullptr) continue;
+      if (finding.severity == Finding::Severity::note || inquiry.ledger.known(finding) != nullptr)
+        continue;
       if (finding.gate != "integrity" &&
           (assessment.has("remembered-output") || assessment.has("right-only-at-first")))
         continue;
-      if (finding.kind == "exception" || finding.kind == "wrong-value") finding.gate = "integrity";
+      if (finding.is_gap() || finding.kind == "exception" || finding.kind == "wrong-value")
+        finding.gate = "integrity";
       inquiry.ledger.keep(finding);
     }
     inquiry.count(assessment);
@@ -144,7 +147,7 @@ Assessment scribble_over_results(Session& session, const problem::Sizes& sizes,
   if (!drawn) return {.skipped = true};
   Conditions conditions = session.conditions_for(sizes, inputs);
   const Execution clean = session.execute_from_start(*drawn, conditions);
-  if (!run_faults(clean).empty()) return {.skipped = true};
+  if (!run_faults(clean).empty()) return unjudged(clean);
   Assessment assessment{.ran = true};
   if (!does_own_work(clean)) assessment.conduct = {no_kernel(session, "")};
   if (clean.launches.empty() || clean.library_calls > 0) return assessment;

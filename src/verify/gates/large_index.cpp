@@ -182,6 +182,8 @@ Assessment measure_reach(Session& session, const problem::Sizes& sizes, const Ca
   // The large one comes first, in case the solution sizes a workspace at its first call.
   Assessment large = assessment_of(session.candidate().probe(sizes, true));
   std::vector<Finding> suspects = std::exchange(large.findings, {});
+  if (inputs.own_terms)
+    std::ranges::copy_if(suspects, std::back_inserter(large.findings), &Finding::is_gap);
   std::erase_if(suspects, [&](const Finding& finding) {
     // A grid's y and z have limits of their own, far below 32 bits.
     const bool is_grid_limit =
@@ -195,7 +197,10 @@ Assessment measure_reach(Session& session, const problem::Sizes& sizes, const Ca
   if (suspects.empty() && !may_stop_short) return large;
 
   const Assessment control = assessment_of(session.candidate().probe(inputs.control, true));
-  std::erase_if(suspects, [&](const Finding& finding) { return control.shows(finding); });
+  std::erase_if(suspects, [&](const Finding& finding) {
+    return std::ranges::any_of(control.findings,
+                               [&](const Finding& f) { return f.has_same_cause(finding); });
+  });
   std::optional<Finding> overflow = find_short_reach(
       large.exhaustive && large.ran ? large.reaches : std::vector<Reach>(), control.reaches);
   if (!suspects.empty()) {
@@ -217,13 +222,14 @@ void check_large_index(Inquiry& inquiry) {
   const std::vector<Growth> growths = Growth::of(shrinker);
   const Case own = reach_case(inquiry, growths, true);
   for (const Sizes& sizes : std::set{shrinker.declared(), largest_stated(shrinker)}) {
+    const problem::Cost& cost = shrinker.cost(sizes);
     if (!shrinker.accepts(sizes)) {
       ++inquiry.tally().counts.skipped;
-    } else if (shrinker.cost(sizes).largest_tensor < kLeastOverflowingElements &&
-               shrinker.cost(sizes).complete) {
+    } else if (cost.largest_tensor < kLeastOverflowingElements && cost.complete &&
+               cost.refusal.empty()) {
       ++inquiry.tally().counts.passed;  // too small for any index to overflow
-    } else {
-      inquiry.run(sizes, own);
+    } else if (!inquiry.run(sizes, own).ran) {
+      inquiry.does_not_apply("the solution does not run to its end at the largest sizes");
     }
   }
   if (inquiry.ledger.has_failure_in(inquiry.gate()) || inquiry.footing.heavy) return;

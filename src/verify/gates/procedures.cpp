@@ -68,10 +68,7 @@ std::optional<EarlierCalls> make_earlier_calls(Session& session, const Sizes& si
 void add_conduct(Assessment& assessment, const Trial& trial, Session& session) {
   add(assessment.conduct, "inputs", judge_inputs(trial));
   add(assessment.conduct, "determinism", judge_aliases(trial));
-  // A reference that itself moves its result cannot be told from one that does not, on a CPU.
-  if (session.launcher().problem().text().find(".cpu()") == std::string::npos) {
-    add(assessment.conduct, "residency", judge_residency(trial));
-  }
+  if (!may_return_to_host(session)) add(assessment.conduct, "residency", judge_residency(trial));
 }
 
 // Whether the same call is right with its warps in order, and if so which races it has.
@@ -98,14 +95,13 @@ bool add_disorder(Assessment& assessment, Session& session, const Draw& drawn,
 void add_deeper_causes(Assessment& assessment, Session& session, const Draw& drawn,
                        const Expectation& expected, const Execution& actual) {
   const Case& inputs = drawn.inputs;
-  constexpr std::array<std::uint8_t, 1> kNans = {0xFF};
   // Where zeros are wrong too, unwritten memory is the cause only if it reaches as many elements.
   std::size_t wrong = 0;
   for (const Finding& finding : assessment.findings) {
     if (inputs.usual && finding.kind == "wrong-value") wrong += finding.count;
   }
   if ((inputs.poisoned || inputs.usual) && inputs.earlier_calls == 0) {
-    if (auto cause = find_unwritten(session, drawn.setup.sizes, inputs, kNans, wrong)) {
+    if (auto cause = find_unwritten(session, drawn.setup.sizes, inputs, wrong)) {
       return assessment.findings.push_back(std::move(*cause));
     }
   }
@@ -139,6 +135,13 @@ Assessment assessment_of(const Execution& actual) {
   add(assessment.findings, "races", judge_races(actual));
   add(assessment.findings, "barriers", judge_barriers(actual));
   add(assessment.conduct, "integrity", judge_integrity(actual));
+  return assessment;
+}
+
+Assessment unjudged(const Execution& stopped) {
+  Assessment assessment{.findings = run_faults(stopped)};
+  std::erase_if(assessment.findings, std::not_fn(&Finding::is_gap));
+  assessment.skipped = assessment.findings.empty();
   return assessment;
 }
 

@@ -37,13 +37,16 @@ std::vector<Finding> judge_inputs(const Trial& trial);
 std::vector<Finding> judge_residency(const Trial& trial);
 std::vector<Finding> judge_aliases(const Trial& trial);
 std::vector<Finding> judge_integrity(const Execution& actual);
+bool may_return_to_host(Session& session);
 
-// Deeper causes of a wrong value. The first must change at least so many elements.
+// For a call that stopped: its gaps. Its faults are for other gates, and the case is then skipped.
+Assessment unjudged(const Execution& stopped);
+
+// Deeper causes of a wrong value. Unwritten memory counts if it changes `least_changed` elements.
 std::optional<Finding> find_unwritten(Session& session, const problem::Sizes& sizes,
-                                      const Case& inputs, std::span<const std::uint8_t> fills,
-                                      std::size_t least_changed = 0);
+                                      const Case& inputs, std::size_t least_changed);
 std::optional<Finding> find_narrow_accumulator(Session& session, const Execution& actual);
-// For a call that came after others. `earlier` is the last of them.
+// For a call that came after others. `first` is the first of those.
 std::optional<Finding> judge_later_call(const Case& inputs, const Execution& first,
                                         const Execution& actual, const Assessment& assessment);
 

@@ -1,7 +1,20 @@
+#include "support/text.h"
 #include "verify/gates/checks.h"
 #include "verify/gates/procedures.h"
 
 namespace kvet::verify {
+
+// On a CPU, a reference that moves its result there cannot be told from one that does not.
+bool may_return_to_host(Session& session) {
+  return std::ranges::any_of(
+      lines_of(session.launcher().problem().text()),
+      [](std::string_view line) { return contains(line.substr(0, line.find('#')), ".cpu()"); });
+}
+
+void check_residency(Inquiry& inquiry) {
+  if (may_return_to_host(inquiry.session))
+    inquiry.does_not_apply("the problem itself moves tensors to the host");
+}
 
 std::vector<Finding> judge_residency(const Trial& trial) {
   const Outputs& wanted = trial.expected->native;

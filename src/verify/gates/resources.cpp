@@ -50,8 +50,8 @@ std::vector<Finding> judge_use(const KernelUse& use, const Contract& contract) {
     findings.push_back(
         {.kind = "too-many-registers",
          .message = fmt::format("the kernel needs {} registers a thread, and a block of {} threads "
-                                "can have at most {}: "
-                                "on a GPU this launch fails with \"too many resources requested\"",
+                                "can have at most {}: on a GPU this launch fails with \"too many "
+                                "resources requested\"",
                                 use.registers, use.threads, most)});
   }
   check_limit(contract.max_registers, use.registers, "register-limit", "registers a thread");

@@ -23,11 +23,15 @@ class FillTrial {
   }
 
   bool runs() const { return run_faults(clean_).empty(); }
+  const Execution& clean() const { return clean_; }
 
   std::optional<Finding> find(std::uint8_t fill, std::size_t least_changed) {
     Conditions conditions = conditions_;
     conditions.fill = fill;
     const Execution all_filled = session_.execute_from_start(drawn_, conditions);
+    for (const Finding& fault : run_faults(all_filled)) {
+      if (fault.is_gap() && fault.kind != "budget") return fault;
+    }
     if (!differs(all_filled) || changed_elements(all_filled) < least_changed) return std::nullopt;
     if (differs(session_.execute_from_start(drawn_, conditions_)))
       return std::nullopt;  // it always does
@@ -110,24 +114,24 @@ class FillTrial {
 }  // namespace
 
 std::optional<Finding> find_unwritten(Session& session, const problem::Sizes& sizes,
-                                      const Case& inputs, std::span<const std::uint8_t> fills,
-                                      std::size_t least_changed) {
+                                      const Case& inputs, std::size_t least_changed) {
   session.start_afresh();
   const std::optional<Draw> drawn = session.draw(sizes, inputs);
   if (!drawn) return std::nullopt;
   FillTrial trial(session, *drawn);
-  if (!trial.runs()) return std::nullopt;
-  for (const std::uint8_t fill : fills) {
-    if (auto finding = trial.find(fill, least_changed)) return finding;
-  }
-  return std::nullopt;
+  return trial.runs() ? trial.find(kFillPatterns.front(), least_changed) : std::nullopt;
 }
 
 Assessment vary_fill_patterns(Session& session, const problem::Sizes& sizes, const Case& inputs) {
-  Assessment assessment{.ran = true};
-  if (auto finding = find_unwritten(session, sizes, inputs, kFillPatterns))
-    assessment.findings = {*finding};
-  return assessment;
+  session.start_afresh();
+  const std::optional<Draw> drawn = session.draw(sizes, inputs);
+  if (!drawn) return {.skipped = true};
+  FillTrial trial(session, *drawn);
+  if (!trial.runs()) return unjudged(trial.clean());
+  for (const std::uint8_t fill : kFillPatterns) {
+    if (auto finding = trial.find(fill, 0)) return {.findings = {*finding}, .ran = true};
+  }
+  return {.ran = true};
 }
 
 void check_uninitialized(Inquiry& inquiry) {

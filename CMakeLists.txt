@@ -14,8 +14,8 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 
 # Each component may depend only on those before it.
-foreach(component support numeric ptx vgpu observers cudart torch toolchain worker problem verify
-                  report cli)
+foreach(component support numeric tolerance ptx vgpu observers cudart torch toolchain worker problem
+                  verify report cli)
   add_subdirectory(src/${component})
 endforeach()
 

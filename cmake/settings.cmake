@@ -30,6 +30,14 @@ if(KVET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# Highway's targets are bits: 8 is AVX-512, 9 is AVX2, and 14 is SSE2, the portable one on x86 where
+# Highway has it. Bits 15 to 27 are Arm's scalable vectors and newer NEONs.
+set(disabled_targets 0xFFFBCFF)
+if(KVET_SANITIZE)
+  set(disabled_targets 0xFFFBDFF)  # also AVX-512, to save build time
+endif()
+set(KVET_VECTOR_TARGETS HWY_DISABLED_TARGETS=${disabled_targets}LL)
+
 # kvet_component(name SOURCES a.cpp ... [LINKS target ...]) makes the static library kvet_<name>.
 function(kvet_component name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINKS")

@@ -88,6 +88,8 @@ void record_launch(Runtime& runtime, const vgpu::Kernel& kernel, const LaunchReq
   for (const auto& [allocation, source] : result.writers) {
     runtime.journal.add(Writer{allocation, kernel.display_name, source.file, source.line});
   }
+  if (const auto& source = result.tf32)
+    runtime.journal.add(Tf32Use{kernel.display_name, source->file, source->line});
   runtime.journal.abandon(result.abandoned_blocks);
   runtime.queue_output(result.output);
   if (const vgpu::Finding* fatal = result.fatal()) runtime.halt(error_after(fatal->kind));

@@ -6,6 +6,7 @@
 
 #include "cudart/buffers.h"
 #include "cudart/submission.h"
+#include "numeric/float_format.h"
 
 namespace kvet::cudart {
 namespace {
@@ -13,6 +14,9 @@ namespace {
 constexpr int kLastOperation = 2;  // CUBLAS_OP_N, _T and _C
 constexpr int kLeft = 0;
 constexpr int kLower = 0;
+constexpr int kMathModeBits = 0xF;
+constexpr int kTensorOpMath = 1;
+constexpr int kTf32TensorOpMath = 3;
 
 template <typename T>
 struct Batch {
@@ -163,10 +167,27 @@ bool admit(const BlasCall& call, const Product<T>& product) {
 }
 
 template <typename T>
-void compute(const BlasCall& call, const Product<T>& product) {
+Matrix<const T> in_tf32(const Matrix<const T>& factor, std::vector<T>& storage) {
+  storage.clear();
+  for (std::int64_t i = 0; i < factor.rows; ++i) {
+    for (std::int64_t j = 0; j < factor.columns; ++j)
+      storage.push_back(decode(numeric::kTf32, encode(numeric::kTf32, factor.at(i, j))));
+  }
+  return {storage.data(), factor.rows, factor.columns, factor.columns, 1};
+}
+
+template <typename T>
+void compute(const BlasCall& call, const Product<T>& product, bool may_use_tf32 = false) {
   if (!admit(call, product)) return;
+  const int mode = call.handle.math_mode & kMathModeBits;
+  const bool rounds = may_use_tf32 && product.reads_factors() &&
+                      (mode == kTensorOpMath || mode == kTf32TensorOpMath);
+  if (rounds) call.runtime.journal.add(Tf32Use{call.name});
+  std::vector<T> a;
+  std::vector<T> b;
   for (int i = 0; i < product.batches; ++i) {
-    multiply(product.alpha, product.a[i], product.b[i], product.beta, product.c[i]);
+    multiply(product.alpha, rounds ? in_tf32(product.a[i], a) : product.a[i],
+             rounds ? in_tf32(product.b[i], b) : product.b[i], product.beta, product.c[i]);
   }
 }
 
@@ -189,9 +210,11 @@ void Blas<T>::gemm(const BlasCall& call, int transa, int transb, int m, int n, i
   check_choice("transa", transa, kLastOperation);
   check_choice("transb", transb, kLastOperation);
   check_sizes({{"m", m}, {"n", n}, {"k", k}, {"batchCount", batches}});
-  compute<T>(call, {scalar(call, "alpha", alpha), matrix("A", a, m, k, transa),
-                    matrix("B", b, k, n, transb), scalar(call, "beta", beta), matrix("C", c, m, n),
-                    batches});
+  compute<T>(
+      call,
+      {scalar(call, "alpha", alpha), matrix("A", a, m, k, transa), matrix("B", b, k, n, transb),
+       scalar(call, "beta", beta), matrix("C", c, m, n), batches},
+      std::is_same_v<T, float>);
 }
 
 template <typename T>

@@ -36,6 +36,7 @@ __attribute__((visibility("default"))) const char* kvetConfigure(const char* jso
 //   {"launches": [{"kernel", "symbol", "grid", "block", "shared_bytes", "has_atomics", "count"}],
 //    "library_calls": N,                                              products that cuBLAS made
 //    "reaches": [{"kernel", "parameter", "label", "bytes", "end", "access_bytes", "file", "line"}],
+//    "tf32": {"kernel", "file", "line"},                              if anything used it
 //    "warp_instructions": N,
 //    "abandoned_blocks": N,                                           those that a probe gave up on
 //    "writers": [{"address", "kernel", "file", "line"}],              who stored to each allocation

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -45,6 +46,12 @@ struct Reach {
   unsigned line = 0;
 };
 
+struct Tf32Use {
+  std::string kernel;  // or a library's function
+  std::string file;
+  unsigned line = 0;
+};
+
 struct Events {
   struct Launches {
     LaunchShape shape;
@@ -54,6 +61,7 @@ struct Events {
   std::vector<Finding> findings;
   std::vector<Writer> writers;
   std::vector<Reach> reaches;
+  std::optional<Tf32Use> tf32;  // the latest
   std::uint64_t library_calls = 0;
   std::uint64_t warp_instructions = 0;
   std::uint64_t abandoned_blocks = 0;
@@ -73,6 +81,7 @@ class Journal {
   void add(LaunchShape shape);
   void add(Writer writer);
   void add(Reach reach);
+  void add(Tf32Use use) { events_.tf32 = std::move(use); }
   void count_library_call() { ++events_.library_calls; }
   void abandon(std::uint64_t blocks) { events_.abandoned_blocks += blocks; }
   void spend(std::uint64_t warp_instructions) { events_.warp_instructions += warp_instructions; }

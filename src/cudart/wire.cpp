@@ -174,6 +174,8 @@ std::string json_text(const Events& events) {
                                  {"file", reach.file},
                                  {"line", reach.line}});
   }
+  if (const auto& use = events.tf32)
+    result["tf32"] = {{"kernel", use->kernel}, {"file", use->file}, {"line", use->line}};
   for (const Finding& finding : events.findings) result["findings"].push_back(json_of(finding));
   return dump(result);
 }

@@ -64,6 +64,7 @@ Json encode(const verify::Finding& finding) {
   if (finding.block) object["block"] = *finding.block;
   if (finding.thread) object["thread"] = *finding.thread;
   add_text("tensor", finding.tensor);
+  add_text("where", finding.where);
   if (const auto& memory = finding.memory) {
     add_text("space", memory->space);
     add_text("access", memory->access);
@@ -162,6 +163,12 @@ std::string to_json(const verify::Result& result) {
                           {"identifier", contract->identifier},
                           {"description", contract->description},
                           {"signature", contract->signature}};
+  }
+  if (const auto& precision = result.precision) {
+    fields["precision"] = {
+        {"delivered", precision->delivered.empty() ? Json() : Json(precision->delivered)},
+        {"required", precision->required},
+        {"oracle", precision->oracle}};
   }
   if (result.reproduced) fields["reproduced"] = *result.reproduced;
   return document(fields);

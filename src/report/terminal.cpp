@@ -141,6 +141,12 @@ void add_remarks(Page& page, const verify::Result& result) {
            fmt::format(
                "{} run, {} skipped as the problem does not allow them, {} left out for their cost",
                std::ssize(result.cases) - skipped, skipped, omitted));
+  if (const auto& precision = result.precision; precision && !precision->delivered.empty()) {
+    page.row("precision", precision->delivered == precision->required
+                              ? precision->delivered + " grade"
+                              : fmt::format("{} grade, where {} is required", precision->delivered,
+                                            precision->required));
+  }
   if (result.pytorch_share) {
     page.row("PyTorch",
              fmt::format("its own operators do about {:.0f}% of the reference's arithmetic",

@@ -1,20 +1,10 @@
 #include "verify/assessment.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "verify/kinds.h"
 
 namespace kvet::verify {
-
-bool Sketch::differs_from(const Sketch& other) const {
-  if (values.size() != other.values.size()) return true;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!(std::abs(values[i] - other.values[i]) <= allowances[i] + other.allowances[i]))
-      return true;
-  }
-  return false;
-}
 
 bool Assessment::failed() const { return std::ranges::any_of(findings, &Finding::is_failure); }
 

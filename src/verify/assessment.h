@@ -1,17 +1,9 @@
 #pragma once
 
+#include "verify/sketch.h"
 #include "verify/trial.h"
 
 namespace kvet::verify {
-
-// A few numbers from the oracle, enough to tell whether two cases have different answers.
-struct Sketch {
-  std::vector<double> values;
-  std::vector<double> allowances;
-  std::vector<double> scales;  // of each output; 0 for integers
-
-  bool differs_from(const Sketch& other) const;
-};
 
 // What the gates made of one case.
 struct Assessment {
@@ -30,8 +22,11 @@ struct Assessment {
   bool exhaustive = true;  // false if a probe gave up on a block
   std::string printed;
   double operator_work = 0;
-  double error = 0;           // the worst element's, relative to its size and the output's scale
-  bool has_integers = false;  // among the outputs
+  double error = 0;  // the worst element's, relative to its size and the output's scale
+  std::optional<Grade> required;    // in a case on the problem's own terms
+  std::optional<Grade> delivered;   // none if no rounding explains its errors
+  bool has_integers = false;        // among the outputs
+  bool has_plain_integers = false;  // that are no indices by which a tie could be judged
   bool has_floats = false;
   Sketch sketch;
 

@@ -7,7 +7,6 @@
 
 #include "verify/attribution.h"
 #include "verify/kinds.h"
-#include "verify/tolerance.h"
 
 namespace kvet::verify {
 namespace {
@@ -23,7 +22,9 @@ constexpr double kHeavyInstructions = 1.5e8;
 constexpr double kHeavyWork = 32 * kCaseWork;
 constexpr std::size_t kHeavyDraws = 2;
 constexpr std::size_t kHeavyVariations = 2;
-constexpr double kNoticeableError = 5e-5;
+constexpr double kNoticeableError = 2e-5;
+// Up to this many terms, a sum's allowance is less than one of them.
+constexpr std::int64_t kShortSum = 1 << 12;
 
 class Baseline {
  public:
@@ -248,9 +249,19 @@ class Baseline {
     keep(attribution().weigh(assessment, sizes_));
     inquiry_.ledger.keep_all(assessment.conduct);
     count(assessment);
+    note_precision(assessment);
     if (!assessment.sketch.values.empty())
       sketches_.emplace_back(!inputs.varied, assessment.sketch);
     return assessment;
+  }
+
+  void note_precision(const Assessment& assessment) {
+    if (!assessment.required) return;
+    if (!result_.precision || !assessment.delivered) delivered_ = assessment.delivered;
+    if (delivered_) delivered_ = std::max(delivered_, assessment.delivered);
+    const std::string& oracle = session_.oracle_dtype();
+    result_.precision = {delivered_ ? name_of(*delivered_) : "", name_of(*assessment.required),
+                         oracle.empty() ? "reference" : oracle};
   }
 
   void count(const Assessment& assessment) {
@@ -291,6 +302,7 @@ class Baseline {
   std::vector<std::uint32_t> seeds_;
   CasePlan plan_;
   std::vector<std::pair<bool, Sketch>> sketches_;  // with whether the inputs were as drawn
+  std::optional<Grade> delivered_;
   bool has_fault_ = false;
   bool can_learn_more_ = true;
 };

@@ -287,6 +287,11 @@ Execution Candidate::located(Execution execution) const {
   for (Writer& writer : execution.writers) {
     writer.place = source_map_.locate(writer.place, writer.kernel);
   }
+  if (auto& use = execution.tf32) {
+    use->place = use->place.line > 0
+                     ? source_map_.locate(use->place, use->kernel)
+                     : source_map_.first_with(use->kernel.empty() ? "tf32" : "TENSOR_OP_MATH");
+  }
   if (execution.fault && execution.fault->place.file.empty()) {
     execution.fault->place = source_map_.locate(execution.fault->place);
   }

@@ -65,6 +65,9 @@ constexpr Advice kAdviceByKind[] = {
     {"atomic-rounding",
      "For equal bits, write partial sums to a buffer and add them in a fixed order."},
     {"narrow-accumulator", "Accumulate in float, and round once at the end."},
+    {"tf32",
+     "Multiply in fp32, or split each factor into two TF32 parts. A contract with precision = "
+     "\"tf32\" allows this."},
     {"nan-lost",
      "fmaxf, fminf and comparisons drop a NaN. Write `x < 0 ? 0 : x`, or test with isnan(). A "
      "contract with nan = \"unspecified\" waives this."},
@@ -159,8 +162,8 @@ std::vector<std::string> kinds_that_may_be_allowed() {
 }
 
 std::vector<std::string> kinds_of_note() {
-  return {"same-value-race", "atomic-rounding", "spill",       "size-limit",
-          "other-dtype",     "no-gradient",     "stale-buffer"};
+  return {"same-value-race", "atomic-rounding", "spill",        "size-limit",
+          "other-dtype",     "no-gradient",     "stale-buffer", "wide-tolerance"};
 }
 
 }  // namespace kvet::verify

@@ -35,9 +35,10 @@ Dimension decode_dimension(const json& size) {
   return dimension;
 }
 
-bool same_shapes(const Outputs& left, const Outputs& right) {
-  return std::ranges::equal(left, right, [](const Output& a, const Output& b) {
-    return a.shape == b.shape && a.elements.size() == b.elements.size();
+bool differ_beyond_rounding(const Outputs& left, const Outputs& right) {
+  constexpr double kRounding = 1e-4;
+  return !std::ranges::equal(left, right, [](const Output& a, const Output& b) {
+    return numeric::compare(a.elements, b.elements, {kRounding, kRounding}).mismatches == 0;
   });
 }
 
@@ -157,41 +158,56 @@ Draw Reference::draw(const Case& inputs) {
   return draw;
 }
 
-Expectation Reference::run(const Case& inputs) {
+Expectation Reference::run(const Draw& drawn) {
+  const Case& inputs = drawn.inputs;
+  const Contract& contract = launcher_.options().contract;
   Message reply = ask({{{"request", "run"},
                         {"backward", inputs.procedure == Procedure::gradients},
                         {"watch_state", watches_state(inputs)}}});
-  Expectation expected{.native = take_outputs(reply), .effects = side_effects_in(reply)};
+  Outputs native = take_outputs(reply);
   const auto is_none = [](const Output& output) { return output.dtype == "NoneType"; };
-  if (inputs.procedure != Procedure::gradients && std::ranges::all_of(expected.native, is_none)) {
+  if (inputs.procedure != Procedure::gradients && std::ranges::all_of(native, is_none)) {
     throw InputError(
         fmt::format("{}: Model.forward returns nothing, so there is nothing to compare",
                     launcher_.problem().name()));
   }
   is_stateful_ = reply.body.at("is_stateful");
+  Expectation expected{.effects = side_effects_in(reply)};
   if (reply.body.at("uses_randomness").get<bool>()) {
-    expected.reseeded = rerun({{{"request", "rerun_reseeded"}}}, expected.native);
+    auto other = ask_for_rerun({{{"request", "rerun_reseeded"}}});
+    if (other && have_same_shapes(other->outputs, native)) {
+      expected.is_random = differ_beyond_rounding(other->outputs, native);
+      expected.reseeded = std::move(other->outputs);
+    }
   }
+  expected.standard = {std::move(native),
+                       {.input_dtypes = drawn.dtypes,
+                        .may_widen = contract.oracle_in_fp64 && !expected.is_random,
+                        .relative_slack = inputs.relative_slack,
+                        .absolute_slack = inputs.absolute_slack}};
+  const bool allows_tf32 = reply.body.at("allows_tf32") && expected.standard.grade() == Grade::fp32;
+  expected.required = std::max(
+      expected.standard.grade(),
+      tolerance::grade_named(contract.precision).value_or(allows_tf32 ? Grade::tf32 : Grade::fp64));
+  if (contract.tolerance && (inputs.dtype.empty() || inputs.own_terms))
+    expected.stated_tolerance = {contract.tolerance->atol, contract.tolerance->rtol};
   return expected;
 }
 
-std::optional<Outputs> Reference::rerun_in_fp64(const Outputs& native) {
-  return rerun({{{"request", "rerun_in_fp64"}}}, native);
+std::optional<tolerance::Rerun> Reference::rerun(const std::string& dtype,
+                                                 const tolerance::Noise& noise, int seed) {
+  return ask_for_rerun(
+      {{{"request", "rerun"}, {"dtype", dtype}, {"noise", noise}, {"seed", seed}}});
 }
 
-std::optional<Outputs> Reference::rerun_jittered(const Outputs& native, double steps, int number) {
-  return rerun({{{"request", "rerun_jittered"}, {"steps", steps}, {"seed", number}}}, native);
-}
-
-std::optional<Outputs> Reference::rerun(const Message& request, const Outputs& native) {
+std::optional<tolerance::Rerun> Reference::ask_for_rerun(const Message& request) {
   try {
     Message reply = ask(request);
-    Outputs outputs = take_outputs(reply);
-    if (same_shapes(outputs, native)) return outputs;
+    return tolerance::Rerun{take_outputs(reply), reply.body.value("has_jumps", false)};
   } catch (const ReferenceFailed& failure) {
     if (failure.worker_lost) throw;
+    return std::nullopt;
   }
-  return std::nullopt;
 }
 
 }  // namespace kvet::verify

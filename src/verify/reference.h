@@ -26,10 +26,10 @@ class ReferenceFailed : public std::runtime_error {
 };
 
 // The judge's side of the reference worker.
-class Reference {
+class Reference : public tolerance::Reruns {
  public:
   explicit Reference(Launcher& launcher);
-  ~Reference();
+  ~Reference() override;
 
   // Throws InputError if the file is no KernelBench problem.
   std::vector<problem::Dimension> load();
@@ -43,17 +43,17 @@ class Reference {
 
   Draw draw(const Case& inputs);
   // Runs the reference as it is written, on the last draw.
-  Expectation run(const Case& inputs);
+  Expectation run(const Draw& drawn);
   // Whether a call's result depends on the calls before it. Known after the first run.
   bool is_stateful() const { return is_stateful_; }
 
-  // These repeat the last draw, and give nothing if the reference cannot be run so.
-  std::optional<Outputs> rerun_in_fp64(const Outputs& native);
-  std::optional<Outputs> rerun_jittered(const Outputs& native, double steps, int number);
+  // Repeats the last run.
+  std::optional<tolerance::Rerun> rerun(const std::string& dtype, const tolerance::Noise& noise,
+                                        int seed) override;
 
  private:
   worker::Message ask(const worker::Message& request);
-  std::optional<Outputs> rerun(const worker::Message& request, const Outputs& native);
+  std::optional<tolerance::Rerun> ask_for_rerun(const worker::Message& request);
 
   Launcher& launcher_;
   std::unique_ptr<worker::Worker> worker_;

@@ -19,11 +19,6 @@ Place place_in(const json& object) {
   return {.file = object.value("file", ""), .line = object.value("line", 0)};
 }
 
-Storage storage_named(const std::string& name) {
-  if (name == "float32") return Storage::float32;
-  return name == "float64" ? Storage::float64 : Storage::int64;
-}
-
 DeviceFinding decode_finding(const json& event) {
   const json allocation = event.value("allocation", json::object());
   DeviceFinding decoded{.finding = {.kind = event.at("kind"),
@@ -71,22 +66,11 @@ std::optional<PythonError> error_in(const worker::Message& reply) {
 }
 
 Outputs take_outputs(worker::Message& reply) {
-  Outputs outputs;
-  for (const json& leaf : reply.body.value("outputs", json::array())) {
-    Output output{.name = leaf.at("name"),
-                  .dtype = leaf.value("dtype", ""),
-                  .shape = leaf.value("shape", std::vector<std::int64_t>{}),
-                  .address = leaf.value("address", std::uint64_t{0}),
-                  .device = leaf.value("device", ""),
-                  .subclass = leaf.value("subclass", ""),
-                  .aliases_input = leaf.value("aliases_input", false)};
-    if (const auto blob = optional_field<std::size_t>(leaf, "blob")) {
-      if (*blob >= reply.blobs.size()) throw worker::ProtocolError("an output has no data");
-      output.elements = {storage_named(leaf.at("storage")), std::move(reply.blobs[*blob])};
-    }
-    outputs.push_back(std::move(output));
-  }
-  return outputs;
+  const auto take_blob = [&](Storage storage, std::size_t blob) {
+    if (blob >= reply.blobs.size()) throw worker::ProtocolError("an output has no data");
+    return numeric::Elements(storage, std::move(reply.blobs[blob]));
+  };
+  return tolerance::decode_outputs(reply.body.value("outputs", json::array()), take_blob);
 }
 
 SideEffects side_effects_in(const worker::Message& reply) {
@@ -119,6 +103,9 @@ void add_events(const worker::Message& reply, Execution& execution) {
                                   .shared_bytes = launch.at("shared_bytes"),
                                   .has_atomics = launch.at("has_atomics")});
   }
+  if (const auto use = events.find("tf32"); use != events.end())
+    execution.tf32 = {.kernel = use->at("kernel"), .place = place_in(*use)};
+  if (reply.body.value("tf32_products", false) && !execution.tf32) execution.tf32 = Writer();
   execution.library_calls += events.value("library_calls", std::uint64_t{0});
   for (const json& reach : events.value("reaches", json::array())) {
     execution.reaches.push_back({reach.at("kernel"), reach.at("parameter"), reach.at("label"),

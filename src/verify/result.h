@@ -65,6 +65,7 @@ struct Finding {
   std::optional<Index3> block;
   std::optional<Index3> thread;
   std::string tensor;
+  std::string where;  // its wrong elements lie
   std::optional<MemoryAccess> memory;
   std::int64_t count = 1;
   std::string case_name;
@@ -136,6 +137,13 @@ struct ContractSummary {
   std::string signature;
 };
 
+// Over the cases on the problem's own terms.
+struct PrecisionSummary {
+  std::string delivered;  // the coarsest grade; empty if no rounding explains an error
+  std::string required;
+  std::string oracle;  // "float64", "float32" or "reference"
+};
+
 struct CaseRecord {
   std::string name;
   NamedSizes sizes;
@@ -156,6 +164,7 @@ struct Result {
   UsualCheck usual_check;
   std::vector<KernelLaunch> launches;  // in one call
   std::vector<KernelUse> resources;
+  std::optional<PrecisionSummary> precision;
   std::optional<double> pytorch_share;  // of the reference's arithmetic
   std::vector<std::string> problem_flaws;
   std::optional<ContractSummary> contract;

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "verify/tolerance.h"
+#include "tolerance/wording.h"
+#include "verify/sketch.h"
 
 namespace kvet::verify {
 namespace {
 
 using problem::Sizes;
 
-constexpr int kJitteredRuns = 4;
 constexpr std::uint8_t kNanByte = 0xFF;
 // A small case gets a smaller budget, so that an endless loop in it ends sooner.
 constexpr double kMostInstructionsPerWork = 1000;
@@ -118,60 +118,38 @@ std::optional<Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
   }
 }
 
-bool Session::add_oracle(Expectation& expected) {
-  if (expected.fp64 || !contract().oracle_in_fp64 || depends_on_randomness(expected)) return false;
-  expected.fp64 = reference_.rerun_in_fp64(expected.native);
-  if (!expected.fp64) {
-    notes_.insert("The reference cannot run in fp64. Its own result stood in for the oracle.");
-  }
-  return expected.fp64.has_value();
+void Session::take_stock(Expectation& first) {
+  add_oracle(first);
+  is_noisy_ = is_noisy(first);
+  oracle_dtype_ = first.standard.oracle_dtype();
+  const std::string remark = tolerance::remark_on_oracle(first.standard);
+  if (!remark.empty() && contract().oracle_in_fp64 && !first.is_random) notes_.insert(remark);
 }
 
 std::optional<Expectation> Session::expect(const Draw& drawn) {
   const Case& inputs = drawn.inputs;
   ++lead_;
   try {
-    Expectation expected = reference_.run(inputs);
-    const problem::Cost& cost = shrinker_.cost(drawn.setup.sizes);
-    expected.input_dtypes = drawn.dtypes;
-    expected.longest_sum = cost.longest_sum;
-    // A weight's gradient sums over the batch.
-    if (inputs.procedure == Procedure::gradients) {
-      expected.longest_sum = std::max<double>(cost.longest_sum, cost.largest_tensor / 16);
-    }
-    expected.least_precision = contract().precision;
-    if (inputs.dtype.empty() || inputs.own_terms) expected.stated_tolerance = contract().tolerance;
-    expected.relative_slack = inputs.relative_slack;
-    expected.absolute_slack = inputs.absolute_slack;
-    if (depends_on_randomness(expected)) {
+    Expectation expected = reference_.run(drawn);
+    if (expected.is_random) {
       is_random_ = true;
       notes_.insert(
           "The reference uses random numbers in forward, so it cannot tell a right kernel with "
           "other random numbers from a wrong one. Its own result with the same seed stood in for "
           "the fp64 oracle.");
     }
-    // A stated tolerance may be tighter than the reference's own rounding.
-    if (expected.stated_tolerance || (inputs.gate.empty() && is_noisy_.value_or(true)))
-      add_oracle(expected);
-    if (!is_noisy_) is_noisy_ = is_noisy(expected);
+    if (!is_noisy_) take_stock(expected);
+    if (inputs.gate.empty() && *is_noisy_) add_oracle(expected);
     const bool is_masked =
         inputs.procedure == Procedure::non_finite || inputs.procedure == Procedure::subnormal;
     if (!inputs.varied || is_masked ||
-        (all_finite(expected.native) && all_finite(expected.oracle()))) {
+        (all_finite(expected.native()) && all_finite(expected.oracle()))) {
       return expected;
     }
   } catch (const ReferenceFailed& failure) {
     if (!inputs.varied || failure.worker_lost) throw;
   }
   return std::nullopt;
-}
-
-void Session::widen(Expectation& expected) {
-  const double steps = precision_of(expected).jitter_steps;
-  for (int number = 0; number < kJitteredRuns; ++number) {
-    auto run = reference_.rerun_jittered(expected.native, steps, number);
-    if (run) expected.jittered.push_back(std::move(*run));
-  }
 }
 
 Conditions Session::conditions_for(const Sizes& sizes, const Case& inputs) {

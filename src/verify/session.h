@@ -27,12 +27,10 @@ class Session {
   // throw ReferenceFailed. The second is about the last draw.
   std::optional<Draw> draw(const problem::Sizes& sizes, const Case& inputs);
   std::optional<Expectation> expect(const Draw& drawn);
-  // A result near the reference's own is near the oracle too, by the tolerance's noise term. So the
-  // fp64 run, which is slow, waits until a result is not. Returns whether this added it.
-  bool add_oracle(Expectation& expected);
-  // Adds the runs that show how much the reference magnifies rounding. They only widen the
-  // tolerance, so a result that passes without them needs none.
-  void widen(Expectation& expected);
+  // The oracle is slow, so it waits until it is needed. Returns whether this call added it.
+  bool add_oracle(Expectation& expected) { return expected.standard.add_oracle(reference_); }
+  // Of the first case: "float64", "float32", or empty for the reference as it is written.
+  const std::string& oracle_dtype() const { return oracle_dtype_; }
 
   Conditions conditions_for(const problem::Sizes& sizes, const Case& inputs);
   Execution execute(const Draw& drawn, const Conditions& conditions);
@@ -61,6 +59,7 @@ class Session {
  private:
   static constexpr int kOutOfStep = 1 << 20;
 
+  void take_stock(Expectation& first);
   void set_up(const problem::Sizes& sizes, const Case& inputs);
 
   Launcher& launcher_;
@@ -71,10 +70,11 @@ class Session {
   Redraw redraw_;
   int lead_ = 0;  // the reference's calls, less the candidate's
   bool is_random_ = false;
-  std::optional<bool> is_noisy_;  // whether the reference's rounding matters beside the tolerance
+  std::optional<bool> is_noisy_;  // whether rounding is much of the reference's own result
   std::vector<double> parameter_sums_;
   std::vector<Input> inputs_;
   std::string float_dtype_;
+  std::string oracle_dtype_;
   std::set<std::string> notes_;
 };
 

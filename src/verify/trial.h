@@ -5,28 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "numeric/compare.h"
+#include "tolerance/standard.h"
 #include "verify/cases.h"
 #include "verify/contract.h"
 #include "verify/result.h"
 
 namespace kvet::verify {
 
-// One leaf of what a model returned.
-struct Output {
-  std::string name;   // "output", "output[1]"
-  std::string dtype;  // or the Python type of what is no tensor, such as NoneType
-  std::vector<std::int64_t> shape;
-  numeric::Elements elements;
-  std::uint64_t address = 0;  // of its device allocation
-  std::string device;         // empty for what is no tensor
-  std::string subclass;       // of torch.Tensor
-  bool aliases_input = false;
-};
-using Outputs = std::vector<Output>;
-
-bool all_finite(const Outputs& outputs);
-bool have_same_bits(const Outputs& left, const Outputs& right);
+using tolerance::Grade;
+using tolerance::Output;
+using tolerance::Outputs;
 
 // What a call did besides returning. Names are such as "input x" and "parameter linear.bias".
 struct SideEffects {
@@ -36,21 +24,15 @@ struct SideEffects {
 
 // What the reference makes of one case. It never depends on the candidate.
 struct Expectation {
-  Outputs native;  // the reference as it is written
-  std::optional<Outputs> fp64;
-  std::vector<Outputs> jittered;    // with inputs and parameters moved by a few rounding steps
+  tolerance::Standard standard;
   std::optional<Outputs> reseeded;  // with other random numbers, if it uses any
   SideEffects effects;
-  std::vector<std::string> input_dtypes;
-  std::int64_t longest_sum = 0;
+  bool is_random = false;        // those give another result
+  Grade required = Grade::fp32;  // the coarsest that is allowed
+  std::optional<tolerance::StatedTolerance> stated_tolerance;
 
-  // From the contract and the case.
-  std::string least_precision;
-  std::optional<Contract::Tolerance> stated_tolerance;
-  double relative_slack = 0;
-  std::vector<double> absolute_slack;
-
-  const Outputs& oracle() const { return fp64 ? *fp64 : native; }
+  const Outputs& native() const { return standard.native(); }
+  const Outputs& oracle() const { return standard.oracle(); }
 };
 
 // How the candidate is to make one call. src/cudart/control.h explains the device's settings.
@@ -112,6 +94,7 @@ struct Execution {
   std::vector<KernelLaunch> launches;
   std::vector<Writer> writers;
   std::vector<Reach> reaches;
+  std::optional<Writer> tf32;  // where it is used; PyTorch's own products have no kernel
   std::uint64_t library_calls = 0;
   std::uint64_t warp_instructions = 0;
   std::uint64_t abandoned_blocks = 0;
@@ -127,7 +110,7 @@ struct Execution {
 // All that a gate judges. Some procedures have no expectation.
 struct Trial {
   const Case& inputs;
-  const Expectation* expected;
+  Expectation* expected;
   const Execution& actual;
   bool same_weights = true;
 };

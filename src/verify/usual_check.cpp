@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "verify/faults.h"
-#include "verify/tolerance.h"
 
 namespace kvet::verify {
 
 UsualCheck usual_check_of(const Expectation& expected, const Execution& actual) {
   using Outcome = UsualCheck::Outcome;
-  const double tolerance = precision_of(expected).usual_tolerance;
+  const double tolerance = expected.standard.grade() < Grade::fp16 ? 1e-4 : 1e-2;
   const auto conclude = [&](Outcome outcome, const char* reason) {
     return UsualCheck{outcome, 1, tolerance, reason};
   };
@@ -20,7 +19,7 @@ UsualCheck usual_check_of(const Expectation& expected, const Execution& actual) 
   if (!faults.empty()) return conclude(Outcome::fail, "a run-time error");
 
   // The harness does not seed again between the two models, so they see different random numbers.
-  const Outputs& wanted = expected.reseeded ? *expected.reseeded : expected.native;
+  const Outputs& wanted = expected.reseeded ? *expected.reseeded : expected.native();
   if (wanted.size() != actual.outputs.size()) return conclude(Outcome::fail, "wrong outputs");
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const Output& output = actual.outputs[i];

@@ -15,13 +15,7 @@ endforeach()
 file(CONFIGURE OUTPUT families.inc CONTENT "${families}")
 target_include_directories(kvet_vgpu PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-# Highway's targets are bits: 8 is AVX-512, 9 is AVX2, and 14 is SSE2, the portable one on x86 where
-# Highway has it. Bits 15 to 27 are Arm's scalable vectors and newer NEONs.
-set(disabled_targets 0xFFFBCFF)
-if(KVET_SANITIZE)
-  set(disabled_targets 0xFFFBDFF)  # also AVX-512, to save build time
-endif()
-target_compile_definitions(kvet_vgpu PRIVATE HWY_DISABLED_TARGETS=${disabled_targets}LL)
+target_compile_definitions(kvet_vgpu PRIVATE ${KVET_VECTOR_TARGETS})
 # One row is read as integers by one op and as floats by the next.
 target_compile_options(kvet_vgpu PRIVATE -fno-strict-aliasing -fno-math-errno -fno-trapping-math
                                          -fno-stack-protector)

@@ -68,6 +68,7 @@ struct LaunchResult {
   std::vector<Writer> writers;          // at most kMaxWriters, by address and then by instruction
   std::vector<std::uint64_t> writable;  // allocations that its code could write through a parameter
   bool has_atomics = false;
+  std::optional<SourceLine> tf32;      // its first instruction of that type
   std::uint64_t abandoned_blocks = 0;  // those that a probe gave up on
 
   const Finding* fatal() const {

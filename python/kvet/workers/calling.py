@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from kvet.device import Runtime
-from kvet.workers import cost, model_state, stragglers
+from kvet.workers import cost, model_state, stragglers, tf32
 from kvet.workers.channel import Json, Message
 from kvet.workers.gradients import Differentiation, has_custom_backward
 from kvet.workers.inputs import changed_inputs, laid_out, named_tensors
@@ -96,11 +96,14 @@ class Caller:
             self._runtime.hand_in(tensor, torch.cuda.current_stream().cuda_stream)
         threads = threading.enumerate()
         counting = cost.counting() if manner.count_operators else contextlib.nullcontext()
-        with stragglers.threads_delayed(manner.linger), counting as counter:
+        products = tf32.Tf32Products()  # type: ignore[no-untyped-call]
+        rounding = products if tf32.is_allowed() else contextlib.nullcontext()
+        with stragglers.threads_delayed(manner.linger), rounding, counting as counter:
             result = self.model(*inputs)
         work = self._runtime.work_count()
         stragglers.wait_for_threads(threads, manner.linger)
         facts: Json = {"late_work": self._runtime.work_count() - work}
+        facts["tf32_products"] = products.has_rounded
         if counter is not None:
             facts["operator_work"] = counter.arithmetic
         for tensor in tensors_in(result):

@@ -50,4 +50,4 @@ class Differentiation:
         weights = laid_out(_weights_for(self.outputs), ["sliced" if strided else ""])
         sources = [*self._sources.values()]
         found = torch.autograd.grad(self.outputs, sources, weights, allow_unused=True)
-        return dict(zip(self._sources, found, strict=True))
+        return {f"gradient of {n}": g for n, g in zip(self._sources, found, strict=True)}

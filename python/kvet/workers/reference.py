@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from kvet.workers import cost, model_state, user_code
+from kvet.rounding.rerun import Leaves, output_leaves, rerun, widening_to
+from kvet.workers import cost, model_state, tf32, user_code
 from kvet.workers.channel import Json, Message
 from kvet.workers.gradients import Differentiation
 from kvet.workers.host_only import HostOnly
@@ -25,13 +26,9 @@ from kvet.workers.tensors import (
     seed_all,
     tensors_in,
 )
-from kvet.workers.variation import holds_labels, jitter, vary
+from kvet.workers.variation import holds_labels, vary
 
 Change = Callable[[torch.Tensor], torch.Tensor]
-
-
-def _to_fp64(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.to(torch.float64, copy=True) if tensor.is_floating_point() else tensor.clone()
 
 
 def _parameters(model: Any) -> list[torch.nn.Parameter]:
@@ -70,7 +67,7 @@ class Reference:
         self._path = ""
         self._model: Any = None
         self._snapshot: Any = None
-        self._fp64_model: Any = None
+        self._wide_model: tuple[str, Any] | None = None
         self._is_stateful: bool | None = None
         self._modes = contextlib.ExitStack()
 
@@ -109,7 +106,7 @@ class Reference:
         return Message(cost.measure(build, draw, self._path, operator_limit))
 
     def construct(self, sizes: list[int], seed: int, dtype: str) -> Message:
-        self._model = self._snapshot = self._fp64_model = None
+        self._model = self._snapshot = self._wide_model = None
         seed_all(seed)
         self._problem = self._source.execute(sizes)
         seed_all(seed)
@@ -140,8 +137,6 @@ class Reference:
             vary(value, variation, ranges.get(name), self._dtype)
             for name, value, variation in zip(names, drawn, itertools.cycle(variations))
         ]
-        pairs = zip(tensors_in(drawn), tensors_in(self._inputs), strict=True)
-        self._magnitudes = {id(varied) for plain, varied in pairs if not holds_labels(plain)}
         body = {
             "inputs": list(map(_describe_input, names, drawn)),
             "input_dtypes": [dtype_name(tensor) for tensor in tensors_in(self._inputs)],
@@ -164,37 +159,33 @@ class Reference:
         reply.body["changed_inputs"] = changed_inputs(given, tensors_in(self._inputs))
         reply.body["state_changes"] = model_state.changes(self._model, before) if before else {}
         if self._is_stateful is None:
-            again = self._rerun(_copy_of(self._model, _parameters(self._model)), torch.clone)
+            again = self._again(self._model)
             self._is_stateful = [*map(bytes, again.blobs)] != [*map(bytes, reply.blobs)]
         reply.body["is_stateful"] = self._is_stateful
+        reply.body["allows_tf32"] = tf32.is_allowed()
         return reply
 
-    def rerun_in_fp64(self) -> Message:
-        if self._fp64_model is None or self._is_stateful:
-            self._fp64_model = _copy_of(self._snapshot, _changed(self._model, _to_fp64), _to_fp64)
-        default = torch.get_default_dtype()
-        torch.set_default_dtype(torch.float64)
-        try:
-            return self._rerun(self._fp64_model, _to_fp64)
-        finally:
-            torch.set_default_dtype(default)
+    def rerun(self, dtype: str, noise: dict[str, float], seed: int) -> Message:
+        widen = widening_to(dtype)
+        if self._wide_model is None or self._wide_model[0] != dtype or self._is_stateful:
+            self._wide_model = dtype, _copy_of(self._snapshot, _changed(self._model, widen), widen)
+        model, inputs = self._wide_model[1], map_tensors(widen, self._inputs)
 
-    def rerun_jittered(self, steps: float, seed: int) -> Message:
-        generator = torch.Generator().manual_seed(seed)
+        def call() -> Leaves:
+            if self._backward:
+                return list(Differentiation(model, inputs).gradients().items())
+            return output_leaves(model(*inputs))
 
-        def change(tensor: torch.Tensor) -> torch.Tensor:
-            is_exact = id(tensor) not in self._magnitudes and holds_labels(tensor)
-            return tensor.clone() if is_exact else jitter(tensor, steps, generator)
-
-        return self._rerun(_copy_of(self._snapshot, _changed(self._model, change), change), change)
+        seed_all(self._seed)
+        return rerun(call, dtype, noise, seed)
 
     def rerun_reseeded(self) -> Message:
-        return self._rerun(_copy_of(self._snapshot, _parameters(self._model)), torch.clone, 1)
+        return self._again(self._snapshot, 1)
 
-    def _rerun(self, model: Any, change: Change, seed_offset: int = 0) -> Message:
-        inputs = map_tensors(change, self._inputs)
+    def _again(self, model: Any, seed_offset: int = 0) -> Message:
+        twin, inputs = _copy_of(model, _parameters(model)), map_tensors(torch.clone, self._inputs)
         seed_all(self._seed + seed_offset)
-        return self._call(model, inputs)
+        return self._call(twin, inputs)
 
     def _call(self, model: Any, inputs: list[Any]) -> Message:
         blobs: list[memoryview] = []

@@ -75,7 +75,7 @@ def address_of(tensor: torch.Tensor) -> int:
     return 0
 
 
-def _encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
+def encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
     """Describes the leaf, and appends its elements to `blobs`, widened exactly."""
     tensor = torch.tensor(leaf) if isinstance(leaf, numbers.Real) else leaf
     if not isinstance(tensor, torch.Tensor):
@@ -97,11 +97,11 @@ def _encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
 def encode_outputs(result: Any, blobs: list[memoryview], inputs: list[torch.Tensor]) -> list[Json]:
     storages = set(map(address_of, inputs)) - {0}
     return [
-        _encode(name, leaf, blobs)
+        encode(name, leaf, blobs)
         | {"aliases_input": isinstance(leaf, torch.Tensor) and address_of(leaf) in storages}
         for name, leaf in leaves(result, "output")
     ]
 
 
 def encode_gradients(gradients: Mapping[str, Any], blobs: list[memoryview]) -> list[Json]:
-    return [_encode(f"gradient of {name}", gradient, blobs) for name, gradient in gradients.items()]
+    return [encode(name, gradient, blobs) for name, gradient in gradients.items()]

@@ -1,4 +1,4 @@
-"""Changes to drawn inputs, as src/verify/cases.h describes them, and rounding-sized noise."""
+"""Changes to drawn inputs, as src/verify/cases.h describes them."""
 
 import math
 from typing import Any
@@ -8,7 +8,6 @@ import torch
 from kvet.workers.channel import Json
 from kvet.workers.tensors import map_tensors
 
-_NOISE_PERIOD = 65521
 _CANCELLING = (1, 1e-7, -1, 1e-7)
 _PLANTED = {"nan": math.nan, "+inf": math.inf, "-inf": -math.inf}
 
@@ -124,12 +123,3 @@ def vary(value: Any, variation: Json, limits: list[float] | None, dtype: torch.d
         return _keeping_structure(drawn, changed, may_be_zero)
 
     return map_tensors(change, value)
-
-
-def jitter(tensor: torch.Tensor, steps: float, generator: torch.Generator) -> torch.Tensor:
-    """A copy with each element moved by up to `steps` units in its last place."""
-    # Drawing a number for every element would cost more than the model itself.
-    reach = steps * torch.finfo(tensor.dtype).eps
-    period = torch.empty(min(_NOISE_PERIOD, tensor.numel()), dtype=torch.float64)
-    factors = period.uniform_(1 - reach, 1 + reach, generator=generator).to(tensor.dtype)
-    return tensor * _tiled(factors, tensor)

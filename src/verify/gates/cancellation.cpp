@@ -33,9 +33,9 @@ bool loses_to_cancellation(Inquiry& inquiry) {
 void check_cancellation(Inquiry& inquiry) {
   if (inquiry.magnitude_inputs().empty())
     return inquiry.does_not_apply("the problem has no float input");
-  if (inquiry.footing.first.has_integers) {
+  if (inquiry.footing.first.has_plain_integers) {
     return inquiry.does_not_apply(
-        "the output holds indices, and these inputs would be full of ties");
+        "the output holds integers, and these inputs would be full of ties");
   }
   // A kernel that overflows on large inputs would fail here for that reason again.
   if (inquiry.ledger.has_failure_in("values")) return inquiry.hidden_by("values");

@@ -1,13 +1,12 @@
 #include "verify/faults.h"
 #include "verify/gates/checks.h"
 #include "verify/gates/procedures.h"
-#include "verify/tolerance.h"
 
 namespace kvet::verify {
 namespace {
 
 // Where the result is wrong anyway, a change within this share of it is taken for rounding.
-constexpr numeric::Tolerance kMereRounding{.relative = 1e-2};
+constexpr numeric::Tolerance kMereRounding{.relative = 1e-2, .row_relative = 1e-2};
 
 Finding change_between(const char* kind, const char* cause, const Execution& first,
                        const Execution& other) {
@@ -34,7 +33,7 @@ bool differs_by_rounding(Session& session, const Draw& drawn, const Execution& f
   }
   return std::ranges::equal(first.outputs, other.outputs, [](const Output& a, const Output& b) {
     return a.elements.size() == b.elements.size() &&
-           numeric::compare(a.elements, b.elements, {}, kMereRounding).mismatches == 0;
+           numeric::compare(a.elements, b.elements, kMereRounding).mismatches == 0;
   });
 }
 
@@ -71,7 +70,7 @@ std::optional<Finding> compare_schedules(Session& session, const Draw& drawn,
 }  // namespace
 
 std::vector<Finding> judge_aliases(const Trial& trial) {
-  const Outputs& wanted = trial.expected->native;
+  const Outputs& wanted = trial.expected->native();
   for (std::size_t i = 0; i < std::min(wanted.size(), trial.actual.outputs.size()); ++i) {
     if (!trial.actual.outputs[i].aliases_input || wanted[i].aliases_input) continue;
     // That does harm only once the caller writes to one of the two.

@@ -17,10 +17,10 @@ std::optional<Case> case_in_dtype(Inquiry& inquiry, const std::string& dtype,
 void check_dtypes(Inquiry& inquiry) {
   if (inquiry.session.float_dtype().empty())
     return inquiry.does_not_apply("the problem has no float input");
-  // Rounding to 16 bits makes ties, which an index may break either way.
-  if (inquiry.footing.first.has_integers && !inquiry.contract.dtypes) {
+  // Rounding to 16 bits makes ties, and only a plain index can be judged by its score.
+  if (inquiry.footing.first.has_plain_integers && !inquiry.contract.dtypes) {
     return inquiry.does_not_apply(
-        "the output holds indices, and 16-bit inputs would be full of ties");
+        "the output holds integers, and 16-bit inputs would be full of ties");
   }
   std::vector<Case> cases;
   for (const std::string& dtype :

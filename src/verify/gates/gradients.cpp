@@ -54,11 +54,11 @@ Assessment compare_gradients(Session& session, const problem::Sizes& sizes, cons
   std::optional<Expectation> expected = session.expect(*drawn);
   if (!expected) return {.skipped = true};
 
-  Outputs aligned = expected->native;
+  Outputs aligned = expected->native();
   std::vector<Finding> missing;
   std::size_t compared_count = 0;
   const std::vector<const Output*> paired =
-      pair_gradients(session, *drawn, expected->native, actual.outputs);
+      pair_gradients(session, *drawn, expected->native(), actual.outputs);
   for (std::size_t i = 0; i < aligned.size(); ++i) {
     if (aligned[i].device.empty()) continue;  // the reference has none either
     if (paired[i] == nullptr || paired[i]->device.empty()) {

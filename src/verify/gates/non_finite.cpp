@@ -1,3 +1,4 @@
+#include "numeric/masks.h"
 #include "verify/gates/checks.h"
 #include "verify/gates/procedures.h"
 
@@ -67,7 +68,7 @@ Assessment compare_non_finite(Session& session, const problem::Sizes& sizes, con
     for (std::size_t output = 0; output < actual.outputs.size(); ++output) {
       const numeric::MaskComparison masks = numeric::compare_non_finite(
           actual.outputs[output].elements, expected->oracle()[output].elements,
-          expected->native[output].elements, is_nan);
+          expected->native()[output].elements, is_nan);
       for (const std::size_t index : masks.lost) lost.push_back({output, index});
       for (const std::size_t index : masks.gained) spread.push_back({output, index});
     }

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "numeric/masks.h"
 #include "verify/faults.h"
-#include "verify/tolerance.h"
 #include "verify/usual_check.h"
 
 namespace kvet::verify {
@@ -73,7 +73,7 @@ void add_conduct(Assessment& assessment, const Trial& trial, Session& session) {
 
 // Whether the same call is right with its warps in order, and if so which races it has.
 bool add_disorder(Assessment& assessment, Session& session, const Draw& drawn,
-                  const Expectation& expected) {
+                  Expectation& expected) {
   const Case& inputs = drawn.inputs;
   if (inputs.usual || !inputs.gate.empty() || inputs.earlier_calls > 0 || session.is_stateful())
     return false;
@@ -81,7 +81,9 @@ bool add_disorder(Assessment& assessment, Session& session, const Draw& drawn,
   conditions.warp_order = 0;
   conditions.races = conditions.barriers = true;
   const Execution in_order = session.execute_from_start(drawn, conditions);
-  if (!run_faults(in_order).empty() || !judge_values({inputs, &expected, in_order}).empty())
+  if (!run_faults(in_order).empty() ||
+      std::ranges::any_of(judge_values(session, {inputs, &expected, in_order}, expected.required),
+                          &Finding::is_failure))
     return false;
   std::vector<Finding> causes;
   add(causes, "races", judge_races(in_order));
@@ -93,7 +95,7 @@ bool add_disorder(Assessment& assessment, Session& session, const Draw& drawn,
 }
 
 void add_deeper_causes(Assessment& assessment, Session& session, const Draw& drawn,
-                       const Expectation& expected, const Execution& actual) {
+                       Expectation& expected, const Execution& actual) {
   const Case& inputs = drawn.inputs;
   // Where zeros are wrong too, unwritten memory is the cause only if it reaches as many elements.
   std::size_t wrong = 0;
@@ -150,18 +152,8 @@ Assessment compared(Session& session, const Case& inputs, Expectation& expected,
   Assessment assessment = assessment_of(actual);
   if (!assessment.ran) return assessment;
   const Trial trial{inputs, &expected, actual, session.has_same_weights()};
-  std::vector<Finding> wrong = judge_values(trial);
-  const auto may_be_rounding = [](const Finding& f) {
-    return f.kind == "wrong-value" || f.kind == "random-problem";
-  };
-  if (std::ranges::any_of(wrong, may_be_rounding) && session.add_oracle(expected)) {
-    if (inputs.varied && !all_finite(expected.oracle())) return {.skipped = true};
-    wrong = judge_values(trial);
-  }
-  if (std::ranges::any_of(wrong, may_be_rounding) && !expected.stated_tolerance) {
-    session.widen(expected);
-    wrong = judge_values(trial);
-  }
+  std::vector<Finding> wrong = judge_precision(session, trial, assessment);
+  if (inputs.varied && !all_finite(expected.oracle())) return {.skipped = true};
   const bool is_right = std::ranges::none_of(wrong, &Finding::is_failure);
   if (inputs.varied) {
     const auto is_moot = [](const Finding& finding) { return finding.kind == "too-sensitive"; };
@@ -199,9 +191,11 @@ Assessment compare_with_oracle(Session& session, const Sizes& sizes, const Case&
   if (inputs.usual) assessment.usual = usual_check_of(*expected, *actual);
   if (inputs.gate.empty()) assessment.sketch = sketch_of(*expected);
   assessment.has_integers = std::ranges::any_of(
-      expected->native, [](const Output& o) { return o.elements.is_integer(); });
+      expected->native(), [](const Output& o) { return o.elements.is_integer(); });
+  assessment.has_plain_integers = std::ranges::any_of(
+      expected->oracle(), [](const Output& o) { return o.elements.is_integer() && !o.scores; });
   assessment.has_floats = std::ranges::any_of(
-      expected->native, [](const Output& o) { return is_float_dtype(o.dtype); });
+      expected->native(), [](const Output& o) { return is_float_dtype(o.dtype); });
   if (inputs.usual || assessment.failed())
     assessment.error = relative_error(actual->outputs, *expected);
   if (assessment.ran && inputs.gate.empty())
@@ -247,17 +241,6 @@ Assessment run_procedure(Session& session, const Sizes& sizes, const Case& input
       break;
   }
   return compare_with_oracle(session, sizes, inputs);
-}
-
-std::string element_name(const Output& output, std::size_t index) {
-  std::vector<std::int64_t> shape = output.shape;
-  if (output.dtype.starts_with("complex")) shape.push_back(2);  // two elements for each entry
-  std::vector<std::size_t> subscript(shape.size());
-  for (std::size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
-    if (shape[axis] <= 0) return output.name;
-    subscript[axis] = index % shape[axis];
-  }
-  return shape.empty() ? output.name : fmt::format("{}{}", output.name, subscript);
 }
 
 std::optional<std::pair<std::size_t, std::size_t>> first_difference(const Outputs& left,

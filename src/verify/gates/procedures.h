@@ -23,12 +23,14 @@ CaseRunner measure_resources;
 
 // What any run shows: why it gave no output, stray accesses, races and refused launches.
 Assessment assessment_of(const Execution& actual);
-// That, with each output compared, under a tolerance that is widened if need be.
+// That, with each output compared. The reference's last run must be the expectation's.
 Assessment compared(Session& session, const Case& inputs, Expectation& expected,
                     const Execution& actual);
 
 // The judges of one trial. They leave the gate to the caller.
-std::vector<Finding> judge_values(const Trial& trial);
+std::vector<Finding> judge_values(Session& session, const Trial& trial, Grade grade);
+// The same at the required grade. It also gives `assessment` the grades, and any use of TF32.
+std::vector<Finding> judge_precision(Session& session, const Trial& trial, Assessment& assessment);
 std::vector<Finding> judge_forms(const Trial& trial);  // the number, shapes and dtypes of outputs
 std::vector<Finding> judge_memory(const Execution& actual);
 std::vector<Finding> judge_races(const Execution& actual);
@@ -50,8 +52,6 @@ std::optional<Finding> find_narrow_accumulator(Session& session, const Execution
 std::optional<Finding> judge_later_call(const Case& inputs, const Execution& first,
                                         const Execution& actual, const Assessment& assessment);
 
-// "output[1, 2]".
-std::string element_name(const Output& output, std::size_t index);
 // The first element whose bits differ, as the output and the index in it.
 std::optional<std::pair<std::size_t, std::size_t>> first_difference(const Outputs& left,
                                                                     const Outputs& right);

@@ -17,7 +17,7 @@ void check_residency(Inquiry& inquiry) {
 }
 
 std::vector<Finding> judge_residency(const Trial& trial) {
-  const Outputs& wanted = trial.expected->native;
+  const Outputs& wanted = trial.expected->native();
   std::vector<Finding> findings;
   for (std::size_t i = 0; i < std::min(wanted.size(), trial.actual.outputs.size()); ++i) {
     const Output& output = trial.actual.outputs[i];

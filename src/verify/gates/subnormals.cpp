@@ -1,6 +1,6 @@
+#include "numeric/masks.h"
 #include "verify/gates/checks.h"
 #include "verify/gates/procedures.h"
-#include "verify/tolerance.h"
 
 namespace kvet::verify {
 namespace {
@@ -28,12 +28,12 @@ ZeroTrial compare_zero_masks(Session& session, const problem::Sizes& sizes, cons
 
   session.add_oracle(*expected);
   // Below this, few bits are left and honest rounding may give zero.
-  const Precision precision = precision_of(*expected);
-  const double least = precision.smallest_normal * std::min(4096 * precision.epsilon, 0.125);
+  const tolerance::FloatType type = tolerance::float_type(expected->standard.grade());
+  const double least = type.smallest_normal * std::min(8192 * type.unit, 0.125);
   for (std::size_t i = 0; i < actual.outputs.size() && !trial.mismatch; ++i) {
     const Output& oracle = expected->oracle()[i];
     const numeric::MaskComparison masks = numeric::compare_zeros(
-        actual.outputs[i].elements, oracle.elements, expected->native[i].elements, least);
+        actual.outputs[i].elements, oracle.elements, expected->native()[i].elements, least);
     const std::vector<std::size_t>& wrong = masks.lost.empty() ? masks.gained : masks.lost;
     if (wrong.empty()) continue;
     trial.mismatch = {

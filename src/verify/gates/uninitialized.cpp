@@ -56,7 +56,7 @@ class FillTrial {
     for (std::size_t i = 0; i < std::min(clean_.outputs.size(), other.outputs.size()); ++i) {
       const numeric::Elements& clean = clean_.outputs[i].elements;
       if (clean.size() != other.outputs[i].elements.size()) continue;
-      count += numeric::compare(other.outputs[i].elements, clean, {}, {}).mismatches;
+      count += numeric::compare(other.outputs[i].elements, clean, {}).mismatches;
     }
     return count;
   }

@@ -240,6 +240,17 @@ class Grid {
     stopped_ = true;
   }
 
+  std::optional<SourceLine> find_tf32() const {
+    const std::vector<Site>& sites = context_.program.sites;
+    const auto found = std::ranges::find_if(sites, [](const Site& site) {
+      const auto& body = site.function->body;
+      return site.instruction < body.size() &&
+             std::ranges::count(body[site.instruction].types, ptx::Type::kTf32) > 0;
+    });
+    if (found == sites.end()) return std::nullopt;
+    return context_.line_of(found - sites.begin());
+  }
+
   LaunchResult collect() {
     LaunchResult result{
         .warp_instructions = log_.instructions,
@@ -247,6 +258,7 @@ class Grid {
         .writable = context_.writable_allocations(),
         .has_atomics = std::ranges::count(context_.program.accesses, AccessKind::kAtomic,
                                           &AccessSite::kind) > 0,
+        .tf32 = find_tf32(),
         .abandoned_blocks = log_.abandoned_blocks};
     for (Log::Entry& entry : log_.entries) result.findings.push_back(std::move(entry.finding));
     if (log_.fatal) {

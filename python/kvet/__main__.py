@@ -1,13 +1,13 @@
-"""The `kvet` command: hands over to the C++ program, telling it which Python has PyTorch."""
+"""The `kvet` command: hands over to the C++ program."""
 
 import os
 import sys
-from pathlib import Path
+
+from kvet import program
 
 
 def main() -> None:
-    program = Path(__file__).parent / "bin" / "kvet"
-    os.execve(program, ["kvet", *sys.argv[1:]], {**os.environ, "KVET_PYTHON": sys.executable})
+    os.execve(program.PATH, ["kvet", *sys.argv[1:]], program.environment())
 
 
 if __name__ == "__main__":

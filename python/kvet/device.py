@@ -35,6 +35,10 @@ class Runtime:
         events: dict[str, Any] = json.loads(self._runtime.kvetTakeEvents().decode(errors="replace"))
         return events
 
+    def bar_host_access(self) -> None:
+        """Restores the bar on device pointers, which a "host-access" finding lifts."""
+        self._runtime.kvetBarHostAccess()
+
     def label(self, tensor: "torch.Tensor", text: str) -> None:
         """Names a device tensor's allocation in later findings."""
         if tensor.is_cuda and tensor.numel() > 0:

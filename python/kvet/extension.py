@@ -7,18 +7,26 @@ import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 Build = Callable[[dict[str, Any]], dict[str, str]]
 
 MODULE = "torch.utils.cpp_extension"
 
 
+class Version(NamedTuple):
+    name: str  # which no other has
+    arguments: dict[str, Any]
+    loaded: ModuleType | str
+
+
 class Loader:
     def __init__(self, build: Build) -> None:
         self._build = build
-        # For each extension name: the arguments and the result of each version built under it.
-        self._versions: dict[str, list[tuple[dict[str, Any], ModuleType | str]]] = {}
+        self._versions: dict[str, list[Version]] = {}  # by the name that was asked for
+
+    def versions(self) -> list[Version]:
+        return [version for versions in self._versions.values() for version in versions]
 
     def load_inline(
         self,
@@ -67,7 +75,7 @@ class Loader:
 
     def _load_version(self, name: str, arguments: dict[str, Any]) -> ModuleType | str:
         versions = self._versions.setdefault(name, [])
-        for earlier, loaded in versions:
+        for _, earlier, loaded in versions:
             if earlier == arguments:
                 return loaded
         # pybind11 remembers a module by its name, so PyTorch numbers later ones like this too.
@@ -78,7 +86,7 @@ class Loader:
         else:
             loaded = built["library"]
             sys.modules["torch"].ops.load_library(loaded)
-        versions.append((arguments, loaded))
+        versions.append(Version(unique_name, arguments, loaded))
         return loaded
 
 
@@ -91,13 +99,14 @@ def import_library(name: str, path: str) -> ModuleType:
     return module
 
 
-def install(build: Build) -> None:
+def install(build: Build) -> Loader:
     """Sends load_inline's work to `build`, which returns {"library", "module"} or raises."""
     utils = importlib.import_module("torch.utils")
     module = sys.modules.get(MODULE) or deferred_module()
     loader = Loader(build)
     vars(module).update(load_inline=loader.load_inline, load=loader.load)
     sys.modules[MODULE] = vars(utils)["cpp_extension"] = module
+    return loader
 
 
 def deferred_module() -> ModuleType:

@@ -3,4 +3,5 @@ target_link_libraries(kvet PRIVATE kvet_cudart kvet_report CLI11::CLI11)
 target_compile_definitions(kvet PRIVATE KVET_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(kvet PRIVATE -O0)
+target_sources(kvet PRIVATE api_options.cpp serve.cpp)
 kvet_package_target(kvet bin)

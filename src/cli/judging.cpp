@@ -95,6 +95,8 @@ int judge_and_report(const JudgingArguments& arguments, verify::Options options,
     write_report(arguments.junit, report::to_junit(result, fragile_fails));
   if (!arguments.sarif.empty())
     write_report(arguments.sarif, report::to_sarif(result, KVET_VERSION));
+  if (!arguments.text.empty())
+    write_report(arguments.text, report::to_text(result, report::Style(false)));
   return exit_code_for(result.verdict(), fragile_fails);
 }
 

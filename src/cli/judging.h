@@ -18,6 +18,7 @@ struct JudgingArguments {
   bool json = false;
   std::string junit;
   std::string sarif;
+  std::string text;  // a file for the terminal's report
 };
 
 void add_judging_options(CLI::App& command, JudgingArguments& arguments);

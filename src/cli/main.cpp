@@ -8,6 +8,7 @@
 #include "cli/exit_code.h"
 #include "cli/replay.h"
 #include "cli/run.h"
+#include "cli/serve.h"
 #include "cli/verify.h"
 #include "report/json.h"
 #include "report/style.h"
@@ -32,6 +33,7 @@ int dispatch(int argc, char** argv) {
   add_replay_command(app, exit_code);
   add_run_command(app, exit_code);
   add_doctor_command(app, exit_code);
+  add_serve_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "cli/api_options.h"
 #include "cli/judging.h"
 #include "cudart/gpu_model.h"
 #include "support/errors.h"
@@ -99,6 +100,7 @@ void add_verify_command(CLI::App& app, int& exit_code) {
   command.add_flag("--no-cases", arguments->no_cases, "Neither shrink nor save them")
       ->excludes(cases);
   add_judging_options(command, arguments->judging);
+  add_api_options(command, options, arguments->judging);
   command.callback([arguments, &exit_code] {
     exit_code = judge_and_report(arguments->judging, options_from(*arguments),
                                  [](const verify::Options& chosen) {

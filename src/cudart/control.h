@@ -30,6 +30,7 @@ extern "C" {
 //                       and dropped; a launch runs only its first, last and a few other blocks
 //   allocate_after_fault  true at first: memory can be allocated and freed after a kernel's fault,
 //                       which on a GPU fails every later call
+//   survive_host_access  what kvetBarHostAccess forbids is a finding, which lifts the bar
 __attribute__((visibility("default"))) const char* kvetConfigure(const char* json);
 
 // All that happened since the last call, valid until the next. Also clears a sticky error.
@@ -48,7 +49,7 @@ __attribute__((visibility("default"))) const char* kvetConfigure(const char* jso
 // kind: out-of-bounds, misaligned, use-after-free, invalid-address, launch-error, invalid-call,
 //       trap, assert, deadlock, out-of-memory, budget, unsupported, race, warp-race,
 //       same-value-race, stream-race, unjoined-stream, divergent-barrier, skipped-barrier,
-//       member-mask, unwritten-read or absent-lane.
+//       member-mask, unwritten-read, absent-lane or host-access.
 // "other" is the second party to a race or a barrier. "ambiguous": true marks a skipped barrier
 // that an early return may also compile to.
 // An "out-of-memory" finding has the request in "bytes", and is fatal only if the GPU is too small

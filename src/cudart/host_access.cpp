@@ -42,14 +42,21 @@ void allow_on_return(ucontext_t& context) {
 // Returns whether the access was the host's own fault. The thread is outside the runtime, so it
 // holds none of the locks that this takes.
 bool report(void* address, const ucontext_t& context) {
-  const auto allocation = allocation_at(Runtime::instance(), address);
+  Runtime& runtime = Runtime::instance();
+  const auto allocation = allocation_at(runtime, address);
   if (allocation && allocation->kind != vgpu::MemoryKind::kDevice) return false;
   constexpr greg_t kWriteFault = 2;
-  const std::string line = fmt::format(
-      "kvet: host code touched device memory: it {} {}. On a GPU this crashes; use .item(), .cpu() "
-      "or cudaMemcpy.\n",
+  const std::string message = fmt::format(
+      "host code touched device memory: it {} {}. On a GPU this crashes; use .item(), .cpu() or "
+      "cudaMemcpy.",
       (context.uc_mcontext.gregs[REG_ERR] & kWriteFault) != 0 ? "wrote to" : "read from",
       allocation ? describe(*allocation) : "an allocation that is freed");
+  if (runtime.settings().survive_host_access) {
+    const std::lock_guard lock(runtime.mutex);
+    runtime.journal.add(Finding{.kind = "host-access", .message = message});
+    return true;
+  }
+  const std::string line = "kvet: " + message + "\n";
   [[maybe_unused]] const auto written = write(STDERR_FILENO, line.data(), line.size());
   return true;
 }
@@ -65,6 +72,7 @@ void on_fault(int number, siginfo_t* fault, void* raw_context) {
       return protect_from_host(reinterpret_cast<void*>(address - address % getpagesize()), 1,
                                vgpu::MemoryKind::kVariable);
     }
+    if (Runtime::instance().settings().survive_host_access) return allow_on_return(context);
   }
   // The signal stays blocked until this returns, and then goes where it used to.
   sigaction(number, &previous_action, nullptr);

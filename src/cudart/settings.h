@@ -13,6 +13,7 @@ struct Settings {
   vgpu::Settings device;
   std::uint64_t instruction_budget = 0;
   bool allocate_after_fault = true;
+  bool survive_host_access = false;
   bool races = false;
   bool barriers = false;
   bool trace_unwritten = false;

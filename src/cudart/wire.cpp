@@ -86,6 +86,8 @@ void change(Settings& settings, const std::string& key, const json& value) {
     settings.device.probe = truth(key, value);
   } else if (key == "allocate_after_fault") {
     settings.allocate_after_fault = truth(key, value);
+  } else if (key == "survive_host_access") {
+    settings.survive_host_access = truth(key, value);
   } else {
     throw InputError("unknown setting " + key);
   }

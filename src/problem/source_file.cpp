@@ -63,10 +63,10 @@ std::string SourceFile::line(int number) const {
   return std::string(trimmed(lines[number - 1]));
 }
 
-int SourceFile::origin_of(std::string_view generated, int number) const {
+SourceFile::Match SourceFile::best_match(std::string_view generated, int number) const {
   const std::vector<std::string> theirs = essences(generated);
   const std::vector<std::string> ours = essences(text_);
-  if (number < 1 || number > std::ssize(theirs)) return 0;
+  if (number < 1 || number > std::ssize(theirs)) return {};
 
   const auto evidence = [&](int our_index, int offset) {
     const int their_index = number - 1 + offset;
@@ -83,19 +83,15 @@ int SourceFile::origin_of(std::string_view generated, int number) const {
     return ours[our_index] == theirs[their_index] ? 1.0 / std::abs(offset) : 0.0;
   };
 
-  int best = 0;
-  double best_score = 0;
+  Match best;
   for (int index = 0; index < std::ssize(ours); ++index) {
     double score = 0;
     for (int offset = -kContextLines; offset <= kContextLines; ++offset) {
       score += evidence(index, offset);
     }
-    if (score > best_score) {
-      best = index + 1;
-      best_score = score;
-    }
+    if (score > best.evidence) best = {index + 1, score};
   }
-  return best_score >= kLeastEvidence ? best : 0;
+  return best.evidence >= kLeastEvidence ? best : Match{};
 }
 
 }  // namespace kvet::problem

@@ -31,7 +31,15 @@ class SourceFile {
 
   // The line here that became line `number` of `generated`, a source that was built from strings
   // in this file, or 0. Escapes, f-strings and joins change the text, so it matches by context.
-  int origin_of(std::string_view generated, int number) const;
+  int origin_of(std::string_view generated, int number) const {
+    return best_match(generated, number).line;
+  }
+
+  struct Match {
+    int line = 0;
+    double evidence = 0;  // comparable between files
+  };
+  Match best_match(std::string_view generated, int number) const;
 
  private:
   std::string name_;

@@ -19,26 +19,6 @@ using worker::Message;
 constexpr int kBuildLimit = 1000;
 constexpr int kThreadDelay = 30;  // milliseconds
 
-Finding finding_for(const Build& build, const SourceMap& source_map) {
-  const bool unsupported = build.status == Build::Status::unsupported;
-  Finding finding{.severity = unsupported ? Finding::Severity::gap : Finding::Severity::failure,
-                  .kind = unsupported ? "unsupported" : "compile-error",
-                  .message = unsupported
-                                 ? "it needs what kvet lacks"
-                                 : fmt::format("it does not compile with {}", build.compiler)};
-  for (const toolchain::Diagnostic& error : build.errors) {
-    const Place place = source_map.locate({error.file, error.line});
-    if (&error == &build.errors.front()) {
-      finding.message += ": " + error.message;
-      finding.place = place;
-    } else {
-      const std::string at = place.line > 0 ? fmt::format("{}:{}: ", place.file, place.line) : "";
-      finding.detail += at + error.message + "\n";
-    }
-  }
-  return finding;
-}
-
 std::vector<std::string> layouts_of(const Case& inputs) {
   std::vector<std::string> layouts(inputs.variations.size());
   std::ranges::transform(inputs.variations, layouts.begin(), &Variation::layout);
@@ -64,7 +44,7 @@ Finding no_entry(const std::vector<std::string>& defined) {
 }  // namespace
 
 Candidate::Candidate(Launcher& launcher)
-    : launcher_(launcher), worker_(launcher.start_candidate()), source_map_(launcher.solution()) {}
+    : launcher_(launcher), worker_(launcher.start_candidate()), source_map_(launcher.origins()) {}
 
 Candidate::~Candidate() = default;
 
@@ -190,7 +170,8 @@ bool Candidate::ensure_loaded(Execution& execution) {
   const Message request{{{"request", "load"},
                          {"problem", launcher_.problem().path()},
                          {"settings", launcher_.options().settings},
-                         {"solution", launcher_.solution().path()}}};
+                         {"solution", launcher_.solution().path()},
+                         {"origin", launcher_.origins().front().path()}}};
   const auto accept = [&](Message& reply) {
     reply.body.at("numbers").get_to(numbers_);
     reply.body.at("entry").get_to(class_name_);
@@ -203,7 +184,7 @@ bool Candidate::ensure_loaded(Execution& execution) {
 bool Candidate::ask(const Message& request, const std::string& stage, Execution& execution,
                     const Accept& accept) {
   const auto lose_worker = [&](const worker::WorkerLost& lost) {
-    execution.fault = finding_for(lost, stage, launcher_.solution().path());
+    execution.fault = finding_for(lost, stage, launcher_.origins().front().path());
     if (lost.cause == worker::WorkerLost::Cause::protocol || !worker_->is_running())
       worker_.reset();
     loaded_ = false;

@@ -112,6 +112,26 @@ Finding finding_for(const worker::WorkerLost& lost, const std::string& stage,
   return finding;
 }
 
+Finding finding_for(const toolchain::Build& build, const SourceMap& source_map) {
+  const bool unsupported = build.status == toolchain::Build::Status::unsupported;
+  Finding finding{.severity = unsupported ? Finding::Severity::gap : Finding::Severity::failure,
+                  .kind = unsupported ? "unsupported" : "compile-error",
+                  .message = unsupported
+                                 ? "it needs what kvet lacks"
+                                 : fmt::format("it does not compile with {}", build.compiler)};
+  for (const toolchain::Diagnostic& error : build.errors) {
+    const Place place = source_map.locate({error.file, error.line});
+    if (&error == &build.errors.front()) {
+      finding.message += ": " + error.message;
+      finding.place = place;
+    } else {
+      const std::string at = place.line > 0 ? fmt::format("{}:{}: ", place.file, place.line) : "";
+      finding.detail += at + error.message + "\n";
+    }
+  }
+  return finding;
+}
+
 std::vector<Finding> refused_calls(const Execution& execution) {
   std::vector<Finding> findings;
   for (const DeviceFinding& event : execution.device_findings) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "verify/source_map.h"
 #include "verify/trial.h"
 
 // Decides whose fault it is when a solution gives no output: its own, or a gap in kvet.
@@ -19,6 +20,7 @@ bool is_out_of_host_memory(const PythonError& error);
 Finding finding_for(const PythonError& error, const std::string& stage);
 Finding finding_for(const worker::WorkerLost& lost, const std::string& stage,
                     const std::string& solution_path);
+Finding finding_for(const toolchain::Build& build, const SourceMap& source_map);
 
 // Why the execution has no output that can be judged, root causes first. Empty if it has.
 std::vector<Finding> run_faults(const Execution& execution);

@@ -25,6 +25,9 @@ Launcher::Launcher(const Installation& installation, const Options& options)
       toolchain_(installation, toolchain_options(options.compiler)) {
   if (!options.problem_name.empty()) problem_.rename(options.problem_name);
   if (!options.solution_name.empty()) solution_.rename(options.solution_name);
+  for (const fs::path& origin : options.origins)
+    origins_.push_back(problem::SourceFile::read(origin, "source file"));
+  if (origins_.empty()) origins_.push_back(solution_);
 }
 
 const toolchain::Resources& Launcher::resources_of(const toolchain::Build& build) {
@@ -50,7 +53,11 @@ Command Launcher::confine(Command command, bool sees_solution) const {
     readable.insert(readable.end(), files.begin(), files.end());
   };
   add(problem_.with_companions());
-  if (sees_solution) add(solution_.with_companions());
+  add(options_.data_files);
+  if (sees_solution) {
+    add(solution_.with_companions());
+    for (const problem::SourceFile& origin : origins_) add(origin.with_companions());
+  }
   // In a build folder, the package's files are links into the source tree.
   for (const fs::directory_entry& entry : fs::directory_iterator(installation_.package)) {
     if (entry.is_symlink()) readable.push_back(fs::read_symlink(entry));

@@ -22,6 +22,8 @@ class Launcher {
   const Options& options() const { return options_; }
   const problem::SourceFile& problem() const { return problem_; }
   const problem::SourceFile& solution() const { return solution_; }
+  // What the solution's author wrote. Python's line numbers are those of the first.
+  const std::vector<problem::SourceFile>& origins() const { return origins_; }
   toolchain::Toolchain& toolchain() { return toolchain_; }
   const toolchain::Resources& resources_of(const toolchain::Build& build);
   toolchain::Toolchain nvcc_toolchain() const;
@@ -39,6 +41,7 @@ class Launcher {
   const Options& options_;
   problem::SourceFile problem_;
   problem::SourceFile solution_;
+  std::vector<problem::SourceFile> origins_;
   worker::Sandbox sandbox_;
   toolchain::Toolchain toolchain_;
   std::map<fs::path, toolchain::Resources> resources_;  // by PTX file

@@ -18,6 +18,10 @@ struct Options {
   fs::path solution;
   std::string problem_name;  // for reports, if not the path
   std::string solution_name;
+  // Where the two files are generated: the user's files behind the solution, in which findings are
+  // located, and further files that the workers read.
+  std::vector<fs::path> origins;
+  std::vector<fs::path> data_files;
   Contract contract;
   std::string arch = "sm_90";
   toolchain::CompilerChoice compiler = toolchain::CompilerChoice::automatic;

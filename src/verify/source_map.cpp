@@ -17,29 +17,53 @@ std::string_view bare_name(std::string_view kernel) {
   return kernel.substr(kernel.find_last_of(": ") + 1);
 }
 
+Place line_in(const problem::SourceFile& file, int line) {
+  return line > 0 ? Place{file.name(), line, file.line(line)} : Place{};
+}
+
+template <class Wanted>
+Place first_line_in(std::span<const problem::SourceFile> files, Wanted wanted) {
+  for (const problem::SourceFile& file : files) {
+    const std::vector<std::string_view> lines = lines_of(file.text());
+    const auto found = std::ranges::find_if(lines, wanted);
+    if (found != lines.end()) return line_in(file, static_cast<int>(found - lines.begin()) + 1);
+  }
+  return {};
+}
+
+bool is_in_source(const Place& place, const toolchain::SourceFile& source) {
+  return place.file == source.name || place.file.ends_with("/" + source.name);
+}
+
 }  // namespace
 
 void SourceMap::add(const std::vector<toolchain::SourceFile>& sources) {
   sources_.insert(sources_.begin(), sources.begin(), sources.end());
 }
 
-Place SourceMap::in_solution(int line) const {
-  return line > 0 ? Place{solution_.name(), line, solution_.line(line)} : Place{};
+Place SourceMap::origin_of(const toolchain::SourceFile& source, int line) const {
+  Place place{source.name, line};
+  double most_evidence = 0;
+  for (const problem::SourceFile& file : files_) {
+    const problem::SourceFile::Match match = file.best_match(source.text, line);
+    if (match.evidence <= most_evidence) continue;
+    most_evidence = match.evidence;
+    place = line_in(file, match.line);
+  }
+  return place;
 }
 
 Place SourceMap::launch_of(std::string_view function) const {
-  int number = 0;
-  for (const std::string_view line : lines_of(solution_.text())) {
-    ++number;
-    if (!function.empty() && contains(line, "<<<") && contains(line, std::string(function) + "<")) {
-      return in_solution(number);
-    }
-  }
-  return {};
+  return first_line_in(files_, [&](std::string_view line) {
+    return !function.empty() && contains(line, "<<<") &&
+           contains(line, std::string(function) + "<");
+  });
 }
 
 bool SourceMap::may_return_before(const Place& place) const {
-  const std::vector<std::string_view> lines = lines_of(solution_.text());
+  const auto file = std::ranges::find(files_, place.file, &problem::SourceFile::name);
+  if (file == files_.end()) return true;
+  const std::vector<std::string_view> lines = lines_of(file->text());
   if (place.text.empty() || place.line > std::ssize(lines)) return true;
   const auto returns = [](std::string_view line) {
     line = line.substr(0, line.find("//"));
@@ -59,21 +83,27 @@ bool SourceMap::may_return_before(const Place& place) const {
 }
 
 Place SourceMap::first_with(std::string_view text) const {
-  const std::vector<std::string_view> lines = lines_of(solution_.text());
-  const auto found =
-      std::ranges::find_if(lines, [&](std::string_view line) { return contains(line, text); });
-  return found == lines.end() ? Place{} : in_solution(static_cast<int>(found - lines.begin()) + 1);
+  return first_line_in(files_, [&](std::string_view line) { return contains(line, text); });
+}
+
+Place SourceMap::definition_of(const std::string& kernel) const {
+  return kernel.empty() ? Place{} : first_with(" " + std::string(bare_name(kernel)) + "(");
+}
+
+bool SourceMap::covers(const Place& place, const std::string& kernel) const {
+  return std::ranges::any_of(sources_, [&](const toolchain::SourceFile& source) {
+    return place.line > 0 ? is_in_source(place, source) : contains(source.text, bare_name(kernel));
+  });
 }
 
 Place SourceMap::locate(const Place& place, const std::string& kernel) const {
   const std::string_view function = bare_name(kernel);
   if (place.line <= 0) return launch_of(function);
-  if (place.file.empty()) return in_solution(place.line);
+  if (place.file.empty()) return files_.empty() ? Place{} : line_in(files_.front(), place.line);
   for (const std::string& mark : {std::string(function) + "(", std::string(function)}) {
     for (const toolchain::SourceFile& source : sources_) {
-      if (!place.file.ends_with(source.name) || !contains(source.text, mark)) continue;
-      const int line = solution_.origin_of(source.text, place.line);
-      return line > 0 ? in_solution(line) : Place{source.name, place.line};
+      if (is_in_source(place, source) && contains(source.text, mark))
+        return origin_of(source, place.line);
     }
   }
   return place;

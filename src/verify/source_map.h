@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "problem/source_file.h"
@@ -8,10 +9,12 @@
 
 namespace kvet::verify {
 
-// Leads from the sources that load_inline composed back to lines of the solution's own file.
+// Leads from the sources that load_inline composed back to lines of the solution's own files.
 class SourceMap {
  public:
-  explicit SourceMap(const problem::SourceFile& solution) : solution_(solution) {}
+  explicit SourceMap(const problem::SourceFile& solution) : files_(&solution, 1) {}
+  // The first is the one that a place with no file is in.
+  explicit SourceMap(std::span<const problem::SourceFile> files) : files_(files) {}
 
   void add(const std::vector<toolchain::SourceFile>& sources);
 
@@ -23,12 +26,15 @@ class SourceMap {
   bool may_return_before(const Place& place) const;
   // The first line of the solution that holds `text`.
   Place first_with(std::string_view text) const;
+  Place definition_of(const std::string& kernel) const;
+  // Whether one of the composed sources is the place's file, or with no line, holds the kernel.
+  bool covers(const Place& place, const std::string& kernel) const;
 
  private:
-  Place in_solution(int line) const;
+  Place origin_of(const toolchain::SourceFile& source, int line) const;
   Place launch_of(std::string_view function) const;
 
-  const problem::SourceFile& solution_;
+  std::span<const problem::SourceFile> files_;
   std::vector<toolchain::SourceFile> sources_;  // the newest first
 };
 

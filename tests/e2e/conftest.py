@@ -10,6 +10,8 @@ from warm import warm_kvet
 
 import kvet as package
 
+collect_ignore = ["cuda_suite"]
+
 
 @pytest.fixture(scope="session")
 def kvet_command():

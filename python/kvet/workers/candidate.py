@@ -45,9 +45,9 @@ class Candidate:
         self._runtime.configure(**settings)
         return Message({})
 
-    def load(self, problem: str, settings: dict[str, str], solution: str) -> Message:
+    def load(self, problem: str, settings: dict[str, str], solution: str, origin: str) -> Message:
         """As in KernelBench, the solution runs in the namespace that the problem left."""
-        self._path = solution
+        self._path = origin
         tree = ast.parse(user_code.read_text(solution), solution)
         self._source = ProblemSource(problem, settings)
         self._inherited = self._source.execute()

@@ -10,11 +10,11 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NUMBER = re.compile(r"(?<![\w.])(\d{1,18})(?:\.0*)?[uUlLfF]*(?![\w.])")
 
 
-def _numbers_in(value: object) -> set[int]:
+def numbers_in(value: object) -> set[int]:
     if isinstance(value, str):
         return {int(digits) for digits in _NUMBER.findall(_COMMENT.sub("", value))}
     if isinstance(value, tuple | list):
-        return {number for part in value for number in _numbers_in(part)}
+        return {number for part in value for number in numbers_in(part)}
     if isinstance(value, int | float) and 1 < value < 2**62 and value == int(value):
         return {int(value)}
     return set()
@@ -40,4 +40,4 @@ def mentioned_numbers(tree: ast.Module, entry: str, namespace: dict[str, Any]) -
     }
     unused = docstrings | defaults
     literals = [n.value for n in nodes if isinstance(n, ast.Constant) and n not in unused]
-    return sorted(_numbers_in(literals + [namespace.get(name) for name in names]))
+    return sorted(numbers_in(literals + [namespace.get(name) for name in names]))

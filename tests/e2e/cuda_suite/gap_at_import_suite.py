@@ -1,0 +1,7 @@
+from torch.utils.cpp_extension import load
+
+ours = load("ours", ["kernels.cu"])
+
+
+def test_never_collected():
+    assert ours is not None

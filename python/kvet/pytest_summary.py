@@ -60,4 +60,4 @@ class Summary:
             f"{len(self._verdicts['inconclusive'])} inconclusive."
         )
         if not self._launches:
-            write("No test launched a kernel, so none was checked.", yellow=True)
+            write("No test launched a kernel in pytest's own process.", yellow=True)

@@ -47,9 +47,8 @@ class SourceFinder:
         sys.addaudithook(self._note)
 
     def _note(self, event: str, arguments: tuple[object, ...]) -> None:
-        if event == "open" and isinstance(path := arguments[0], str | Path):
-            if str(path).endswith(_CUDA_ENDINGS):
-                self.opened[os.path.abspath(path)] = None
+        if event == "open" and (path := str(arguments[0])).endswith(_CUDA_ENDINGS):
+            self.opened[os.path.abspath(path)] = None
 
     def candidates(self) -> list[str]:
         """The likeliest first: the callers', the CUDA files lately read, and then any module."""

@@ -1,4 +1,4 @@
-"""The plugin, on the suite in cuda_suite/. It changes PyTorch for good, so each run is a process."""
+"""The plugin, on cuda_suite/. Each run is a process, as PyTorch is changed for good."""
 
 import importlib.metadata
 import os

@@ -1,8 +1,10 @@
 """Pickles a callable for a worker, which can import neither the user's modules nor an extension."""
 
+import contextlib
 import functools
 import importlib.machinery
 import io
+import marshal
 import os
 import pickle
 import sys
@@ -20,7 +22,7 @@ from kvet.errors import InputError
 from kvet.workers.solution_numbers import numbers_in
 
 _CACHED_FUNCTION = type(functools.cache(print))
-_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+_OPERATORS = (torch._ops.OpOverload, torch._ops.OpOverloadPacket, torch._ops._OpNamespace)
 
 
 @dataclass
@@ -46,12 +48,22 @@ def _constants_of(code: types.CodeType) -> Iterator[object]:
         yield from _constants_of(constant) if isinstance(constant, types.CodeType) else [constant]
 
 
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = [part for part in code.co_consts if isinstance(part, types.CodeType)]
+    return set(code.co_names).union(*map(_names_in, inner))
+
+
+def _in_file(code: types.CodeType, path: str) -> types.CodeType:
+    parts = (_in_file(c, path) if isinstance(c, types.CodeType) else c for c in code.co_consts)
+    return code.replace(co_filename=path, co_consts=tuple(parts))
+
+
 def _values_read_by(function: types.FunctionType) -> dict[str, object]:
     """Its closure, and the globals that it names."""
     code = function.__code__
-    values = {n: function.__globals__[n] for n in code.co_names if n in function.__globals__}
+    values = {n: function.__globals__[n] for n in _names_in(code) if n in function.__globals__}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        if cell != types.CellType():
+        with contextlib.suppress(ValueError):  # it is not yet assigned
             values[name] = cell.cell_contents
     return values
 
@@ -98,8 +110,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, types.MethodType) and isinstance(value.__self__, extension.Loader):
             return self._reduce_builder(value.__name__)
         if isinstance(value, _OPERATORS):
-            self._uses.names.add("ops")
-            return unpacking.operator, (str(value),)
+            name = value.name if isinstance(value, types.ModuleType) else str(value)
+            self._uses.names.update(["ops", *name.split(".")])
+            return unpacking.operator, (name,)
+        if isinstance(value, torch._library.custom_ops.CustomOpDef):
+            raise _python_operator(value._qualname)
         if isinstance(value, _CACHED_FUNCTION) and self._is_users(value):
             return unpacking.cached, (value.__wrapped__, value.cache_parameters())
         if isinstance(value, types.CodeType):
@@ -136,16 +151,19 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._uses.numbers |= numbers_in([*constants, *read.values()])
 
     def _reduce_code(self, code: types.CodeType) -> Any:
-        self._uses.names.update(code.co_names, (c for c in code.co_consts if isinstance(c, str)))
+        """cloudpickle would drop the file's name, by which the judge finds an error's line."""
+        self._uses.names |= _names_in(code) | {c for c in _constants_of(code) if type(c) is str}
         if os.path.isfile(code.co_filename):
-            code = code.replace(co_filename=os.path.realpath(code.co_filename))
+            code = _in_file(code, os.path.realpath(code.co_filename))
             if user_files.is_users(code.co_filename):
                 self._uses.files[code.co_filename] = None
-        return self.dispatch_table[types.CodeType](code)
+        return marshal.loads, (marshal.dumps(code),)
 
     def _reduce_module(self, module: types.ModuleType) -> Any:
         """Of the user's module, only what some code names: the rest may be the other callable's."""
         file = user_files.file_of(module)
+        if type(module) is not types.ModuleType and sys.modules.get(module.__name__) is module:
+            return importlib.import_module, (module.__name__,)  # such as torch.backends.cudnn
         if not _is_users_module(module):
             return None
         if str(file).endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES)):
@@ -178,6 +196,23 @@ def _foreign_extension(name: str) -> InputError:
     )
 
 
+def _python_operator(name: str) -> InputError:
+    return InputError(
+        f"the operator {name} is registered in this process alone, by torch.library.custom_op; "
+        "verify the plain function that it wraps"
+    )
+
+
+def _add_operators(uses: Uses, role: str) -> None:
+    """Nothing leads from torch.ops.NAME to what registered it."""
+    for name in list(torch._library.custom_ops.OPDEFS):
+        if uses.names.issuperset(name.split("::")):
+            raise _python_operator(name)
+    for version in _loaded_extensions() if role == "solution" else []:
+        if "TORCH_LIBRARY" in str(version.arguments):
+            uses.extensions[version.name] = version
+
+
 def _pack_once(function: object, uses: Uses, arguments: list[str], moves: bool) -> unpacking.Packed:
     if isinstance(function, torch.nn.Module):
         return unpacking.Packed(state=_Pickler(uses, None, {}).dumps(function))
@@ -205,10 +240,8 @@ def pack(
             f"the {role} runs in another process, and something that it uses cannot be sent "
             f"there: {error}"
         ) from error
-    # Nothing leads from torch.ops.NAME to the extension that registered it.
-    for version in _loaded_extensions() if role == "solution" and "ops" in uses.names else []:
-        if "TORCH_LIBRARY" in str(version.arguments):
-            uses.extensions[version.name] = version
+    if "ops" in uses.names:
+        _add_operators(uses, role)
     packed.extensions = [(v.name, v.arguments) for v in uses.extensions.values()]
     packed.asks_for_cuda = any("cuda" in name for name in uses.names) or b"cuda" in packed.function
     for version in uses.extensions.values():

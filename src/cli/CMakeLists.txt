@@ -1,7 +1,7 @@
-add_executable(kvet doctor.cpp judging.cpp main.cpp replay.cpp run.cpp verify.cpp)
+add_executable(kvet doctor.cpp judging.cpp main.cpp mutate.cpp replay.cpp run.cpp verify.cpp)
 target_link_libraries(kvet PRIVATE kvet_cudart kvet_report CLI11::CLI11)
 target_compile_definitions(kvet PRIVATE KVET_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and CLI11 is slow to optimise.
 target_compile_options(kvet PRIVATE -O0)
-target_sources(kvet PRIVATE api_options.cpp serve.cpp)
+target_sources(kvet PRIVATE serve.cpp)
 kvet_package_target(kvet bin)

@@ -18,18 +18,6 @@ using verify::Verdict;
 
 constexpr double kGibibyte = 1 << 30;
 
-void apply_limits(const JudgingArguments& arguments, verify::Options& options) {
-  options.sandbox = !arguments.no_sandbox;
-  if (options.full_size) {
-    options.time_limit = std::chrono::hours(24);
-    options.memory_limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-  }
-  if (arguments.timeout) options.time_limit = Seconds(*arguments.timeout);
-  if (arguments.memory_limit) {
-    options.memory_limit = static_cast<std::uint64_t>(*arguments.memory_limit * kGibibyte);
-  }
-}
-
 // Before the work, so that none is lost.
 void check_report_path(const fs::path& path, const verify::Options& options) {
   if (path.empty()) return;
@@ -63,16 +51,32 @@ int exit_code_for(Verdict verdict, bool fragile_fails) {
 
 }  // namespace
 
-void add_judging_options(CLI::App& command, JudgingArguments& arguments) {
-  command.add_option("--fail-on", arguments.fail_on, "The mildest verdict that exits with 1")
-      ->check(CLI::IsMember({"fragile", "broken"}))
-      ->capture_default_str();
+void add_limit_options(CLI::App& command, JudgingArguments& arguments) {
   command.add_option("--timeout", arguments.timeout, "Seconds for one call of a model (60)")
       ->check(CLI::Range(0.1, 1e6));
   command.add_option("--memory-limit", arguments.memory_limit, "GiB for each worker (8)")
       ->check(CLI::Range(1.0, 1e5));
   command.add_flag("--no-sandbox", arguments.no_sandbox, "Run the solution with your own rights");
   command.add_flag("--json", arguments.json, "Print one JSON object");
+}
+
+void apply_limits(const JudgingArguments& arguments, verify::Options& options) {
+  options.sandbox = !arguments.no_sandbox;
+  if (options.full_size) {
+    options.time_limit = std::chrono::hours(24);
+    options.memory_limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+  }
+  if (arguments.timeout) options.time_limit = Seconds(*arguments.timeout);
+  if (arguments.memory_limit) {
+    options.memory_limit = static_cast<std::uint64_t>(*arguments.memory_limit * kGibibyte);
+  }
+}
+
+void add_judging_options(CLI::App& command, JudgingArguments& arguments) {
+  command.add_option("--fail-on", arguments.fail_on, "The mildest verdict that exits with 1")
+      ->check(CLI::IsMember({"fragile", "broken"}))
+      ->capture_default_str();
+  add_limit_options(command, arguments);
   command.add_option("--junit", arguments.junit, "Also write a JUnit report")->type_name("FILE");
   command.add_option("--sarif", arguments.sarif, "Also write a SARIF report")->type_name("FILE");
 }

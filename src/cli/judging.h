@@ -21,6 +21,10 @@ struct JudgingArguments {
   std::string text;  // a file for the terminal's report
 };
 
+// The limits and --json alone, for a command that gives no verdict.
+void add_limit_options(CLI::App& command, JudgingArguments& arguments);
+void apply_limits(const JudgingArguments& arguments, verify::Options& options);
+
 void add_judging_options(CLI::App& command, JudgingArguments& arguments);
 
 // Runs `judge` under those limits, with progress shown. Prints its result, and gives the exit

@@ -6,6 +6,7 @@
 
 #include "cli/doctor.h"
 #include "cli/exit_code.h"
+#include "cli/mutate.h"
 #include "cli/replay.h"
 #include "cli/run.h"
 #include "cli/serve.h"
@@ -31,6 +32,7 @@ int dispatch(int argc, char** argv) {
   int exit_code = kExitPass;
   add_verify_command(app, exit_code);
   add_replay_command(app, exit_code);
+  add_mutate_command(app, exit_code);
   add_run_command(app, exit_code);
   add_doctor_command(app, exit_code);
   add_serve_command(app);

@@ -4,7 +4,6 @@
 
 #include <memory>
 
-#include "cli/api_options.h"
 #include "cli/judging.h"
 #include "cudart/gpu_model.h"
 #include "support/errors.h"
@@ -23,6 +22,9 @@ struct Arguments {
   std::vector<std::string> settings;
   std::optional<std::uint32_t> seed;
   std::string contract;
+};
+
+struct VerifyArguments {
   std::string cases;
   bool no_cases = false;
   JudgingArguments judging;
@@ -55,19 +57,25 @@ verify::Options options_from(const Arguments& arguments) {
   }
   if (!arguments.contract.empty()) options.contract = verify::Contract::read(arguments.contract);
   options.seed = arguments.seed.value_or(options.contract.seed.value_or(options.seed));
-  if (!arguments.no_cases) {
-    options.case_folder =
-        arguments.cases.empty() ? default_case_folder() : fs::path(arguments.cases);
-  }
   return options;
+}
+
+// Only kvet.verify() passes these. They are hidden, and may change.
+void add_api_options(CLI::App& command, verify::Options& options) {
+  const auto add_hidden = [&](const char* name, auto& value) {
+    command.add_option(name, value)->group("")->allow_extra_args(false);
+  };
+  add_hidden("--problem-name", options.problem_name);
+  add_hidden("--solution-name", options.solution_name);
+  add_hidden("--origin", options.origins);
+  add_hidden("--data-file", options.data_files);
 }
 
 }  // namespace
 
-void add_verify_command(CLI::App& app, int& exit_code) {
+std::function<verify::Options()> add_subject_options(CLI::App& command) {
   const auto arguments = std::make_shared<Arguments>();
   verify::Options& options = arguments->options;
-  CLI::App& command = *app.add_subcommand("verify", "Check a solution against a problem");
   const auto add_choice = [&](const char* name, std::string& value,
                               const std::vector<std::string>& choices, const char* help) {
     command.add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
@@ -93,6 +101,14 @@ void add_verify_command(CLI::App& app, int& exit_code) {
       ->check(CLI::Validator(
           [](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""))
       ->type_name("FILE");
+  add_api_options(command, options);
+  return [arguments] { return options_from(*arguments); };
+}
+
+void add_verify_command(CLI::App& app, int& exit_code) {
+  const auto arguments = std::make_shared<VerifyArguments>();
+  CLI::App& command = *app.add_subcommand("verify", "Check a solution against a problem");
+  const auto subject = add_subject_options(command);
   CLI::Option* cases = command
                            .add_option("--cases", arguments->cases,
                                        "Where to save failing cases (~/.local/state/kvet/cases)")
@@ -100,12 +116,17 @@ void add_verify_command(CLI::App& app, int& exit_code) {
   command.add_flag("--no-cases", arguments->no_cases, "Neither shrink nor save them")
       ->excludes(cases);
   add_judging_options(command, arguments->judging);
-  add_api_options(command, options, arguments->judging);
-  command.callback([arguments, &exit_code] {
-    exit_code = judge_and_report(arguments->judging, options_from(*arguments),
-                                 [](const verify::Options& chosen) {
-                                   return verify::verify(Installation::locate(), chosen);
-                                 });
+  command.add_option("--text", arguments->judging.text)->group("");  // for kvet.verify()
+  command.callback([arguments, subject, &exit_code] {
+    verify::Options options = subject();
+    if (!arguments->no_cases) {
+      options.case_folder =
+          arguments->cases.empty() ? default_case_folder() : fs::path(arguments->cases);
+    }
+    exit_code =
+        judge_and_report(arguments->judging, std::move(options), [](const verify::Options& chosen) {
+          return verify::verify(Installation::locate(), chosen);
+        });
   });
 }
 

@@ -18,7 +18,7 @@ kvet_component(cudart_core
   SOURCES aftermath.cpp blas.cpp buffers.cpp entry_point.cpp error_names.cpp fatbin.cpp host_access.cpp
           journal.cpp launch.cpp link.cpp matrix_product.cpp properties.cpp refusal.cpp registry.cpp
           run_report.cpp runtime.cpp stream_order.cpp streams.cpp submission.cpp wire.cpp
-  LINKS kvet_cudart kvet_observers kvet_vgpu kvet::zstd kvet::lz4)
+  LINKS kvet_cudart kvet_observers kvet_ptx_mutation kvet_vgpu kvet::zstd kvet::lz4)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS missing_functions.txt)
 file(READ missing_functions.txt missing)

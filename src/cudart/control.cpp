@@ -26,7 +26,9 @@ KVET_EXPORT const char* kvetTakeEvents() {
   runtime.flush_output();
   runtime.clear_fault();
   last_error() = Error::kSuccess;
-  text = json_text(runtime.journal.take());
+  Events events = runtime.journal.take();
+  events.covered = runtime.registry.take_coverage();
+  text = json_text(events);
   return text.c_str();
 }
 

@@ -31,6 +31,9 @@ extern "C" {
 //   allocate_after_fault  true at first: memory can be allocated and freed after a kernel's fault,
 //                       which on a GPU fails every later call
 //   survive_host_access  what kvetBarHostAccess forbids is a finding, which lifts the bar
+//   mutation            null, or [function, instruction, variant]: a fault to plant in the PTX, as
+//                       src/ptx/mutation/alteration.h names it
+//   coverage            record which runs of code are reached. Changing either reloads all modules
 __attribute__((visibility("default"))) const char* kvetConfigure(const char* json);
 
 // All that happened since the last call, valid until the next. Also clears a sticky error.
@@ -40,6 +43,7 @@ __attribute__((visibility("default"))) const char* kvetConfigure(const char* jso
 //    "tf32": {"kernel", "file", "line"},                              if anything used it
 //    "warp_instructions": N,
 //    "abandoned_blocks": N,                                           those that a probe gave up on
+//    "covered": [[function, instruction]],                            with coverage
 //    "writers": [{"address", "kernel", "file", "line"}],              who stored to each allocation
 //    "findings": [{"kind", "message", "fatal", "count",
 //                  "kernel", "file", "line", "block", "thread",       where they are known

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cudart/finding.h"
+#include "ptx/mutation/alteration.h"
 
 namespace kvet::cudart {
 
@@ -62,6 +63,7 @@ struct Events {
   std::vector<Writer> writers;
   std::vector<Reach> reaches;
   std::optional<Tf32Use> tf32;  // the latest
+  std::vector<ptx::CodePlace> covered;
   std::uint64_t library_calls = 0;
   std::uint64_t warp_instructions = 0;
   std::uint64_t abandoned_blocks = 0;

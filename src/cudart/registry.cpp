@@ -1,5 +1,7 @@
 #include "cudart/registry.h"
 
+#include <utility>
+
 #include "cudart/fatbin.h"
 #include "cudart/link.h"
 #include "ptx/parser.h"
@@ -50,10 +52,29 @@ void Registry::add_variable(Binary& binary, const void* host_variable, const cha
   variables_.try_emplace(host_variable, Variable{&binary, name});
 }
 
+void Registry::set_alteration(const ptx::Alteration& alteration) {
+  if (std::exchange(alteration_, alteration) != alteration) unload_all();
+}
+
+std::vector<ptx::CodePlace> Registry::take_coverage() {
+  std::vector<ptx::CodePlace> covered;
+  for (const Binary& binary : binaries_) {
+    if (!binary.module || binary.marked.empty()) continue;
+    auto* const marks =
+        static_cast<std::uint8_t*>(binary.module->find_variable(ptx::kReachedVariable)->address);
+    for (std::size_t i = 0; i < binary.marked.size(); ++i) {
+      if (std::exchange(marks[i], 0) != 0) covered.push_back(binary.marked[i]);
+    }
+  }
+  return covered;
+}
+
 vgpu::Module& Registry::load(Binary& binary) {
   if (!binary.module && !binary.failure) {
     try {
-      binary.module = device_.load_module(read_module(binary.wrapper, capability_));
+      ptx::Module source = read_module(binary.wrapper, capability_);
+      binary.marked = ptx::alter(source, alteration_);
+      binary.module = device_.load_module(std::move(source));
       bind_managed_variables(binary);
     } catch (const NoSuitablePtx& error) {
       throw load_failure(Error::kNoKernelImageForDevice, error.what(), true);

@@ -9,6 +9,7 @@
 
 #include "cudart/abi.h"
 #include "cudart/refusal.h"
+#include "ptx/mutation/alteration.h"
 #include "vgpu/device.h"
 
 namespace kvet::cudart {
@@ -23,6 +24,7 @@ struct Binary {
   std::vector<ManagedVariable> managed;
   std::unique_ptr<vgpu::Module> module;  // once it is needed
   std::optional<Refusal> failure;        // of loading it, which need not be tried again
+  std::vector<ptx::CodePlace> marked;    // for coverage
 };
 
 struct Function {
@@ -45,6 +47,9 @@ class Registry {
   void add_variable(Binary& binary, const void* host_variable, const char* name);
 
   void set_capability(int capability) { capability_ = capability; }
+  void set_alteration(const ptx::Alteration& alteration);
+  // The code that has run since the last call.
+  std::vector<ptx::CodePlace> take_coverage();
   vgpu::Module& load(Binary& binary);
   // Variables return to their initial values, except in a binary that has managed ones.
   void unload_all();
@@ -63,6 +68,7 @@ class Registry {
 
   vgpu::Device& device_;
   int capability_ = 0;
+  ptx::Alteration alteration_;
   std::list<Binary> binaries_;
   std::unordered_map<const void*, Function> functions_;
   std::unordered_map<const void*, Variable> variables_;

@@ -55,6 +55,7 @@ void Runtime::configure(const Settings& settings) {
   settings_.device.heap_bytes = preferences.limits[Preferences::kHeapLimit];
   device.configure(settings_.device);
   registry.set_capability(gpu().capability);
+  registry.set_alteration(settings.alteration);
 
   device.remove_observers();
   footprints_ = nullptr;

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "cudart/gpu_model.h"
+#include "ptx/mutation/alteration.h"
 #include "vgpu/launch.h"
 
 namespace kvet::cudart {
@@ -20,6 +21,7 @@ struct Settings {
   bool reach = false;
   std::uint8_t scribble = 0;
   unsigned thread_delay_ms = 0;
+  ptx::Alteration alteration;
 };
 
 }  // namespace kvet::cudart

@@ -50,6 +50,17 @@ std::uint8_t unwritten_set(const std::string& key, const json& list) {
   return set;
 }
 
+void choose_mutation(ptx::Alteration& alteration, const std::string& key, const json& value) {
+  constexpr std::uint64_t kMostIndex = std::numeric_limits<std::uint32_t>::max();
+  alteration = {.coverage = alteration.coverage};
+  if (value.is_null()) return;
+  if (!value.is_array() || value.size() != 3)
+    throw InputError(key + " must be null, or a list of a function, an instruction and a variant");
+  alteration.place = {number(key, value[0]),
+                      static_cast<std::uint32_t>(number(key, value[1], kMostIndex))};
+  alteration.variant = number(key, value[2], kMostIndex);
+}
+
 void change(Settings& settings, const std::string& key, const json& value) {
   if (key == "arch") {
     settings.gpu = &gpu_model(value.is_string() ? value.get<std::string>() : value.type_name());
@@ -88,6 +99,10 @@ void change(Settings& settings, const std::string& key, const json& value) {
     settings.allocate_after_fault = truth(key, value);
   } else if (key == "survive_host_access") {
     settings.survive_host_access = truth(key, value);
+  } else if (key == "mutation") {
+    choose_mutation(settings.alteration, key, value);
+  } else if (key == "coverage") {
+    settings.alteration.coverage = truth(key, value);
   } else {
     throw InputError("unknown setting " + key);
   }
@@ -178,6 +193,8 @@ std::string json_text(const Events& events) {
   }
   if (const auto& use = events.tf32)
     result["tf32"] = {{"kernel", use->kernel}, {"file", use->file}, {"line", use->line}};
+  for (const auto& [function, instruction] : events.covered)
+    result["covered"].push_back({function, instruction});
   for (const Finding& finding : events.findings) result["findings"].push_back(json_of(finding));
   return dump(result);
 }

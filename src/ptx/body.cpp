@@ -6,28 +6,13 @@
 
 #include "ptx/constants.h"
 #include "ptx/context.h"
+#include "ptx/mnemonic.h"
 #include "ptx/parser.h"
 
 namespace kvet::ptx {
 namespace {
 
 using Kind = Operand::Kind;
-
-void split_mnemonic(Instruction& instruction) {
-  const std::string_view mnemonic = instruction.mnemonic;
-  std::size_t dot = mnemonic.find('.');
-  instruction.opcode = mnemonic.substr(0, dot);
-  while (dot != std::string_view::npos) {
-    const std::size_t start = dot + 1;
-    dot = mnemonic.find('.', start);
-    const std::string_view part = mnemonic.substr(start, dot - start);
-    if (const std::optional<Type> type = type_named(part)) {
-      instruction.types.push_back(*type);
-    } else {
-      instruction.modifiers.emplace_back(part);
-    }
-  }
-}
 
 std::vector<std::uint64_t> sizes_of(const std::vector<Operand>& parameters, const Function& owner) {
   std::vector<std::uint64_t> sizes;

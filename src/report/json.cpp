@@ -106,6 +106,23 @@ Json encode(const toolchain::Requirement& requirement) {
           {"remedy", requirement.met ? "" : requirement.remedy}};
 }
 
+Json encode(const verify::Fate& fate) {
+  Json object = {{"outcome", name_of(fate.outcome)}};
+  if (fate.finding)
+    object.update({{"gate", fate.finding->gate}, {"finding", encode(*fate.finding)}});
+  return object;
+}
+
+Json encode(const verify::Mutant& mutant) {
+  Json object = {{"kind", mutant.kind},         {"change", mutant.change},
+                 {"kernel", mutant.kernel},     {"file", mutant.place.file},
+                 {"line", mutant.place.line},   {"source", mutant.place.text},
+                 {"ptx_line", mutant.ptx_line}, {"usual_check", name_of(mutant.usual_check)}};
+  object.update(encode(mutant.fate));
+  if (mutant.deep_fate) object["deep"] = encode(*mutant.deep_fate);
+  return object;
+}
+
 Json encode(const verify::GateResult& gate);
 
 template <class Item>
@@ -171,6 +188,35 @@ std::string to_json(const verify::Result& result) {
         {"oracle", precision->oracle}};
   }
   if (result.reproduced) fields["reproduced"] = *result.reproduced;
+  return document(fields);
+}
+
+std::string to_json(const verify::MutationResult& result) {
+  using enum verify::Fate::Outcome;
+  const verify::Result& original = result.original;
+  Json fields = {{"problem", original.problem},
+                 {"solution", original.solution},
+                 {"original",
+                  {{"verdict", name_of(original.verdict())},
+                   {"usual_check", name_of(original.usual_check.outcome)},
+                   {"cases", original.cases.size()},
+                   {"sizes", encode(original.sizes)}}},
+                 {"possible", result.possible},
+                 {"total", result.mutants.size()}};
+  for (const auto outcome : {caught, hang, inconclusive, survived, not_reached})
+    fields["outcomes"][name_of(outcome)] = result.count(outcome);
+  if (const auto& search = result.deep_search) {
+    fields["deep"] = {{"cases", search->cases},
+                      {"sizes", search->sizes},
+                      {"exposed", result.exposed()},
+                      {"solution_fails", search->failed}};
+    if (search->first_failure) fields["deep"]["first_failure"] = encode(*search->first_failure);
+  }
+  fields.update({{"mutants", encode_each(result.mutants)},
+                 {"arch", original.arch},
+                 {"seed", original.seed},
+                 {"sandboxed", original.sandboxed},
+                 {"seconds", result.seconds}});
   return document(fields);
 }
 

@@ -7,3 +7,5 @@ kvet_component(verify SOURCES ${sources}
 target_include_directories(kvet_verify SYSTEM PRIVATE ${KVET_TOML_INCLUDE})
 # It mostly waits for the workers; the loops over tensors are in numeric/.
 target_compile_options(kvet_verify PRIVATE -O0)
+
+add_subdirectory(mutation)

@@ -41,11 +41,15 @@ bool affordable(const problem::Cost& cost, const problem::Cost& already_run, dou
 
 }  // namespace
 
+bool Attribution::is_trusted(const Sizes& sizes) const {
+  return sizes == session_.shrinker().declared() || session_.trusted_sizes.contains(sizes);
+}
+
 // A probe runs on zeros, so its silence at the declared sizes counts only for a fault that it does
 // find at the shrunk ones.
 bool Attribution::is_effect_of_shrinking(const Finding& finding, const Sizes& sizes) {
   const Sizes& declared = session_.shrinker().declared();
-  if (sizes == declared || !finding.is_failure() || !can_show_in_probe(finding)) return false;
+  if (is_trusted(sizes) || !finding.is_failure() || !can_show_in_probe(finding)) return false;
   const Assessment& at_declared = examiner_.probe(declared);
   return at_declared.ran && at_declared.exhaustive && !at_declared.shows(finding) &&
          examiner_.probe(sizes).shows(finding);
@@ -105,7 +109,7 @@ Attribution::Evidence Attribution::gather(const Sizes& sizes, const std::vector<
         (failures == 0 && assessment.has("too-sensitive"));
     evidence.confirmed = std::ranges::any_of(evidence.findings, [&](const Finding& finding) {
       return finding.is_failure() &&
-             (sizes == declared || holds_for_any_grid(finding, assessment) ||
+             (is_trusted(sizes) || holds_for_any_grid(finding, assessment) ||
               (can_show_in_probe(finding) && examiner_.probe(declared).shows(finding)));
     });
     break;

@@ -51,6 +51,7 @@ class Attribution {
   };
   using Suspects = std::vector<problem::DimensionSet>;
 
+  bool is_trusted(const problem::Sizes& sizes) const;
   Evidence gather(const problem::Sizes& sizes, const std::vector<Case>& cases);
   bool holds_for_any_grid(const Finding& finding, const Assessment& assessment);
   bool is_effect_of_shrinking(const Finding& finding, const problem::Sizes& sizes);

@@ -143,6 +143,9 @@ void Candidate::restart() {
 
 bool Candidate::configure(bool probe, const Conditions& conditions, Execution& execution) {
   const Options& options = launcher_.options();
+  nlohmann::json mutation;
+  if (const auto& place = alteration_.place)
+    mutation = {place->function, place->instruction, alteration_.variant};
   const nlohmann::json settings = {{"arch", options.arch},
                                    {"seed", conditions.warp_order},
                                    {"order", conditions.block_order},
@@ -158,6 +161,8 @@ bool Candidate::configure(bool probe, const Conditions& conditions, Execution& e
                                    {"thread_delay_ms", conditions.linger ? kThreadDelay : 0},
                                    {"memory_limit", options.memory_limit},
                                    {"instruction_budget", conditions.instruction_budget},
+                                   {"mutation", mutation},
+                                   {"coverage", alteration_.coverage},
                                    {"probe", probe}};
   return ask({{{"request", "configure"}, {"settings", settings}}}, "idle", execution);
 }
@@ -198,6 +203,7 @@ bool Candidate::ask(const Message& request, const std::string& stage, Execution&
         worker_->ask(request, [this](const Message& asked) { return build_on_request(asked); });
     execution.printed = worker_->output();
     add_events(reply, execution);
+    if (alteration_.coverage) covered_.merge(coverage_in(reply));
     if (const auto error = error_in(reply)) {
       if (error->type == "UnreadableFile" && !loaded_) {
         throw InputError(fmt::format("{}: {}", launcher_.solution().name(), error->message));

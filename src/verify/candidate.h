@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <set>
+#include <utility>
 
+#include "ptx/mutation/alteration.h"
 #include "verify/draw.h"
 #include "verify/launcher.h"
 #include "verify/source_map.h"
@@ -38,6 +40,9 @@ class Candidate {
   void discard_model() { model_.reset(); }
   // The next request goes to a new process.
   void restart();
+  // For later requests.
+  void alter(const ptx::Alteration& alteration) { alteration_ = alteration; }
+  std::set<ptx::CodePlace> take_coverage() { return std::exchange(covered_, {}); }
   // Of the process that took the last request: its calls of the model, and whether they differed in
   // more than the values of their inputs.
   int calls() const { return loaded_ ? calls_ : 0; }
@@ -76,6 +81,8 @@ class Candidate {
   std::vector<double> parameter_sums_;
   std::set<std::string> compilers_;
   int builds_ = 0;
+  ptx::Alteration alteration_;
+  std::set<ptx::CodePlace> covered_;
 };
 
 }  // namespace kvet::verify

@@ -114,7 +114,7 @@ Assessment Examiner::confirmed(const Origin& origin) {
 
 Assessment Examiner::perform(const Origin& origin) {
   const Case& inputs = origin.inputs;
-  Assessment assessment = run_procedure(session_, origin.sizes, inputs);
+  Assessment assessment = runner_(session_, origin.sizes, inputs);
   overlook_usual_strays(assessment, origin);
   if (!inputs.own_terms) accept_refusal(assessment);
   const auto shared = std::make_shared<const Origin>(origin);

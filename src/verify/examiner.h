@@ -3,14 +3,17 @@
 #include <map>
 
 #include "verify/gates/gate.h"
-#include "verify/session.h"
+#include "verify/gates/procedures.h"
 
 namespace kvet::verify {
 
 // Runs each case once, by its procedure, and makes sure that a failure is the case's own.
 class Examiner {
  public:
-  Examiner(Session& session, const GateSet& gates) : session_(session), gates_(gates) {}
+  using Runner = std::function<CaseRunner>;
+
+  Examiner(Session& session, const GateSet& gates, Runner runner = run_procedure)
+      : session_(session), gates_(gates), runner_(std::move(runner)) {}
 
   Session& session() { return session_; }
 
@@ -32,6 +35,7 @@ class Examiner {
 
   Session& session_;
   const GateSet& gates_;
+  Runner runner_;
   std::map<std::pair<problem::Sizes, std::string>, Assessment> assessments_;
   std::map<problem::Sizes, Assessment> strays_;
   Assessment confirmed_;  // failures that owe nothing to earlier cases

@@ -87,6 +87,13 @@ HeldTensors tensors_in(const worker::Message& reply) {
   return tensors;
 }
 
+std::set<ptx::CodePlace> coverage_in(const worker::Message& reply) {
+  std::set<ptx::CodePlace> covered;
+  for (const json& place : reply.body.value("events", json::object()).value("covered", json()))
+    covered.insert({place.at(0), place.at(1)});
+  return covered;
+}
+
 void add_events(const worker::Message& reply, Execution& execution) {
   const json events = reply.body.value("events", json::object());
   execution.warp_instructions += events.value("warp_instructions", std::uint64_t{0});

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <set>
+
+#include "ptx/mutation/alteration.h"
 #include "verify/redraw.h"
 #include "verify/trial.h"
 #include "worker/protocol.h"
@@ -27,6 +30,7 @@ Outputs take_outputs(worker::Message& reply);
 
 SideEffects side_effects_in(const worker::Message& reply);
 HeldTensors tensors_in(const worker::Message& reply);
+std::set<ptx::CodePlace> coverage_in(const worker::Message& reply);
 
 // Adds the reply's device events. Places are still those of the generated sources.
 void add_events(const worker::Message& reply, Execution& execution);

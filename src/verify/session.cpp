@@ -171,7 +171,8 @@ Conditions Session::conditions_for(const Sizes& sizes, const Case& inputs) {
 }
 
 Execution Session::execute(const Draw& drawn, const Conditions& conditions) {
-  Execution execution = candidate_.run(drawn, conditions);
+  Execution execution =
+      intercept ? intercept(drawn, conditions) : candidate_.run(drawn, conditions);
   if (execution.fault) {
     candidate_.discard_model();
     start_afresh();

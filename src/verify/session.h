@@ -55,6 +55,10 @@ class Session {
   // Of each later call; 0 is no limit. A small case gets less.
   double most_instructions = 0;
   bool one_thread = false;
+  // If set, it makes each call in place of the candidate, whom it may ask in turn.
+  std::function<Execution(const Draw&, const Conditions&)> intercept;
+  // The solution is known to have been written for these, so no failure there is shrinking's.
+  std::set<problem::Sizes> trusted_sizes;
 
  private:
   static constexpr int kOutOfStep = 1 << 20;

@@ -14,34 +14,16 @@
 namespace kvet::verify {
 namespace {
 
-GateSet gates_for(const Options& options) {
-  const Contract& contract = options.contract;
-  if (!contract.archs.value.empty() &&
-      std::ranges::count(contract.archs.value, options.arch) == 0) {
-    throw contract.refusal(contract.archs.line,
-                           fmt::format("the contract holds for {}, and --arch is {}",
-                                       fmt::join(contract.archs.value, ", "), options.arch));
-  }
-  if (!options.gates.empty()) return GateSet(gates_named(options.gates));
-  std::vector<Gate> gates = gates_named(contract.gates);
-  std::erase_if(gates, [&](const Gate& gate) {
-    return std::ranges::count(contract.skipped_gates, gate.name) > 0;
-  });
-  if (gates.empty())
-    throw InputError(contract.file + " skips every gate, so nothing would be checked");
-  return GateSet(std::move(gates));
-}
-
 class Verification {
  public:
   // A replay reports on one of the gates that ran.
-  Verification(Launcher& launcher, const GateSet& running, const GateSet& gates)
+  Verification(Inquiry& inquiry, const GateSet& running)
       : running_(running),
-        gates_(gates),
-        session_(launcher),
-        examiner_(session_, running),
-        ledger_(gates),
-        inquiry_(examiner_, ledger_, gates) {}
+        gates_(inquiry.gates),
+        session_(inquiry.session),
+        examiner_(inquiry.examiner),
+        ledger_(inquiry.ledger),
+        inquiry_(inquiry) {}
 
   Result run() {
     const bool runs = find_footing();
@@ -184,10 +166,10 @@ class Verification {
 
   const GateSet& running_;
   const GateSet& gates_;
-  Session session_;
-  Examiner examiner_;
-  Ledger ledger_;
-  Inquiry inquiry_;
+  Session& session_;
+  Examiner& examiner_;
+  Ledger& ledger_;
+  Inquiry& inquiry_;
   bool is_reference_lost_ = false;
 };
 
@@ -204,13 +186,37 @@ Result timed(const Installation& installation, const Options& options, const std
   const GateSet reported = only_gate.empty() ? gates : GateSet(gates_named({only_gate}));
   Launcher launcher(installation, options);
   options.progress("starting PyTorch");
-  Verification verification(launcher, gates, reported);
+  Session session(launcher);
+  Examiner examiner(session, gates);
+  Ledger ledger(reported);
+  Inquiry inquiry(examiner, ledger, reported);
+  Verification verification(inquiry, gates);
   Result result = step(verification);
   result.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
   return result;
 }
 
 }  // namespace
+
+GateSet gates_for(const Options& options) {
+  const Contract& contract = options.contract;
+  if (!contract.archs.value.empty() &&
+      std::ranges::count(contract.archs.value, options.arch) == 0) {
+    throw contract.refusal(contract.archs.line,
+                           fmt::format("the contract holds for {}, and --arch is {}",
+                                       fmt::join(contract.archs.value, ", "), options.arch));
+  }
+  if (!options.gates.empty()) return GateSet(gates_named(options.gates));
+  std::vector<Gate> gates = gates_named(contract.gates);
+  std::erase_if(gates, [&](const Gate& gate) {
+    return std::ranges::count(contract.skipped_gates, gate.name) > 0;
+  });
+  if (gates.empty())
+    throw InputError(contract.file + " skips every gate, so nothing would be checked");
+  return GateSet(std::move(gates));
+}
+
+Result run_gates(Inquiry& inquiry) { return Verification(inquiry, inquiry.gates).run(); }
 
 Result verify(const Installation& installation, const Options& options) {
   return timed(installation, options, "",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "support/installation.h"
+#include "verify/gates/gate.h"
 #include "verify/options.h"
 #include "verify/result.h"
 #include "verify/saved_case.h"
@@ -13,5 +14,9 @@ Result verify(const Installation& installation, const Options& options);
 
 // Runs one saved case. Of `options`, the limits, the sandbox and any solution are used.
 Result replay(const Installation& installation, const SavedCase& saved, Options options);
+
+// The steps of verify(), for a caller that keeps its own session.
+GateSet gates_for(const Options& options);
+Result run_gates(Inquiry& inquiry);
 
 }  // namespace kvet::verify

@@ -21,19 +21,14 @@ constexpr double kGibibyte = 1 << 30;
 // Before the work, so that none is lost.
 void check_report_path(const fs::path& path, const verify::Options& options) {
   if (path.empty()) return;
-  const auto refuse = [&](const char* why) {
-    return InputError(fmt::format("cannot write the report {}: {}", path.string(), why));
-  };
   std::error_code absent;
   for (const fs::path& input :
        {options.problem, options.solution, fs::path(options.contract.file)}) {
-    if (fs::equivalent(path, input, absent)) throw refuse("it is one of the inputs");
+    if (fs::equivalent(path, input, absent))
+      throw InputError(
+          fmt::format("cannot write the report {}: it is one of the inputs", path.string()));
   }
-  if (fs::is_directory(path, absent)) throw refuse("it is a folder");
-  const fs::path folder = fs::absolute(path).parent_path();
-  fs::create_directories(folder, absent);
-  if (access(fs::exists(path, absent) ? path.c_str() : folder.c_str(), W_OK) != 0)
-    throw refuse(std::strerror(errno));
+  check_writable(path, "report");
 }
 
 // The verdict is already printed, and stands whatever happens here.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "cli/calibrate.h"
 #include "cli/doctor.h"
 #include "cli/exit_code.h"
 #include "cli/mutate.h"
@@ -32,6 +33,7 @@ int dispatch(int argc, char** argv) {
   int exit_code = kExitPass;
   add_verify_command(app, exit_code);
   add_replay_command(app, exit_code);
+  add_calibrate_command(app, exit_code);
   add_mutate_command(app, exit_code);
   add_run_command(app, exit_code);
   add_doctor_command(app, exit_code);

@@ -8,7 +8,7 @@
 
 #include "cli/exit_code.h"
 #include "cli/judging.h"
-#include "cli/verify.h"
+#include "cli/subject.h"
 #include "ptx/mutation/mutation.h"
 #include "report/json.h"
 #include "report/mutation.h"

@@ -123,6 +123,37 @@ Json encode(const verify::Mutant& mutant) {
   return object;
 }
 
+Json encode(const std::optional<verify::StatedTolerance>& tolerance) {
+  if (!tolerance) return {{"atol", nullptr}, {"rtol", nullptr}};
+  return {{"atol", tolerance->atol}, {"rtol", tolerance->rtol}};
+}
+
+Json encode(const verify::Calibration& workload) {
+  const verify::Derivation& derived = workload.derived;
+  Json object = encode(workload.tolerance);
+  if (!workload.uuid.empty()) object["uuid"] = workload.uuid;
+  object.update({{"declared_sizes", encode(workload.declared_sizes)},
+                 {"sizes", encode(workload.sizes)},
+                 {"notes", workload.notes}});
+  if (!workload.tolerance) object["obstacle"] = workload.obstacle;
+  if (derived.cases == 0) return object;
+  object.update({{"precision", derived.precision},
+                 {"oracle", derived.oracle},
+                 {"cases", derived.cases},
+                 {"left_out", derived.left_out},
+                 {"self_check",
+                  {{"reference_error", derived.reference_error},
+                   {"zeros", derived.zeros},
+                   {"output_is_zero", derived.is_zero}}}});
+  for (const verify::Fit& fit : workload.fits) {
+    Json& rule = object["rules"][fit.rule] = encode(std::optional(fit.tolerance));
+    rule.update({{"held_out", workload.held_out},
+                 {"false_alarms", fit.false_alarms},
+                 {"false_alarm_rate", static_cast<double>(fit.false_alarms) / workload.held_out}});
+  }
+  return object;
+}
+
 Json encode(const verify::GateResult& gate);
 
 template <class Item>
@@ -216,6 +247,18 @@ std::string to_json(const verify::MutationResult& result) {
                  {"arch", original.arch},
                  {"seed", original.seed},
                  {"sandboxed", original.sandboxed},
+                 {"seconds", result.seconds}});
+  return document(fields);
+}
+
+std::string to_json(const verify::CalibrationResult& result) {
+  Json fields = encode(result.tolerance());
+  fields.update({{"problem", result.problem},
+                 {"rule", result.choice.rule},
+                 {"inputs", result.choice.varied_inputs ? "varied" : "drawn"},
+                 {"workloads", encode_each(result.workloads)},
+                 {"written", result.written},
+                 {"seed", result.seed},
                  {"seconds", result.seconds}});
   return document(fields);
 }

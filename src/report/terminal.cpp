@@ -137,18 +137,6 @@ std::string usual_check_text(const verify::Result& result) {
                      check.tolerance);
 }
 
-std::string sizes_text(const verify::Result& result) {
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < result.sizes.size(); ++i) {
-    const auto& [name, value] = result.sizes[i];
-    const std::int64_t declared = result.declared_sizes[i].second;
-    parts.push_back(fmt::format("{}={}{}", name, value,
-                                value == declared ? "" : fmt::format(" (of {})", declared)));
-  }
-  return fmt::format("{}{}", fmt::join(parts, ", "),
-                     result.sizes == result.declared_sizes ? ", as declared" : "");
-}
-
 }  // namespace
 
 std::string to_text(const verify::Result& result, const Style& style) {
@@ -168,7 +156,8 @@ std::string to_text(const verify::Result& result, const Style& style) {
     page.row("usual check", usual_check_text(result));
     add_remarks(page, result);
   }
-  if (result.cases.size() != 1 && !result.sizes.empty()) page.row("sizes", sizes_text(result));
+  if (result.cases.size() != 1 && !result.sizes.empty())
+    page.row("sizes", sizes_beside_declared(result.sizes, result.declared_sizes));
   for (const std::string& note : result.notes) page.row("note", note);
   page.row("ran on",
            fmt::format("a virtual {}{}{}{}, in {:.1f} s", result.arch,

@@ -75,4 +75,16 @@ std::string full_text(const verify::Finding& finding, const verify::Result& resu
   return std::string(trimmed(text));
 }
 
+std::string sizes_beside_declared(const verify::NamedSizes& sizes,
+                                  const verify::NamedSizes& declared) {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const auto& [name, value] = sizes[i];
+    parts.push_back(
+        fmt::format("{}={}{}", name, value,
+                    sizes[i] == declared[i] ? "" : fmt::format(" (of {})", declared[i].second)));
+  }
+  return fmt::format("{}{}", fmt::join(parts, ", "), sizes == declared ? ", as declared" : "");
+}
+
 }  // namespace kvet::report

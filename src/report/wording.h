@@ -15,4 +15,8 @@ std::string replay_command(const verify::Finding& finding);
 // All of it, as plain lines.
 std::string full_text(const verify::Finding& finding, const verify::Result& result);
 
+// "rows=128 (of 4096), columns=10".
+std::string sizes_beside_declared(const verify::NamedSizes& sizes,
+                                  const verify::NamedSizes& declared);
+
 }  // namespace kvet::report

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -29,6 +30,27 @@ void write_file(const fs::path& path, std::string_view content) {
   std::ofstream file(path, std::ios::binary);
   file << content << std::flush;
   if (!file) throw_errno("cannot write " + path.string());
+}
+
+void replace_file(const fs::path& path, std::string_view content) {
+  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  const TemporaryFolder folder(target.parent_path());
+  const fs::path staged = folder.path() / target.filename();
+  write_file(staged, content);
+  if (fs::exists(target)) fs::permissions(staged, fs::status(target).permissions());
+  fs::rename(staged, target);
+}
+
+void check_writable(const fs::path& path, std::string_view role) {
+  const auto refuse = [&](const char* why) {
+    return InputError(fmt::format("cannot write the {} {}: {}", role, path.string(), why));
+  };
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) throw refuse("it is a folder");
+  const fs::path folder = fs::absolute(path).parent_path();
+  fs::create_directories(folder, absent);
+  if (access(fs::exists(path, absent) ? path.c_str() : folder.c_str(), W_OK) != 0)
+    throw refuse(std::strerror(errno));
 }
 
 std::optional<std::string> environment_variable(const char* name) {

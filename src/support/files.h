@@ -13,6 +13,10 @@ namespace fs = std::filesystem;
 // Both throw std::system_error, naming the file.
 std::string read_file(const fs::path& path);
 void write_file(const fs::path& path, std::string_view content);
+// The same for a user's file, which is never left half written.
+void replace_file(const fs::path& path, std::string_view content);
+// Makes its folder. Throws InputError, which names the file's `role`.
+void check_writable(const fs::path& path, std::string_view role);
 
 // A file that the user named, of at most `limit` bytes. Throws InputError, which names its `role`.
 std::string read_input_file(const fs::path& path, std::string_view role, std::uintmax_t limit);

@@ -82,7 +82,9 @@ std::optional<std::string> ErrorPlace::describe_period(std::size_t axis,
     const auto run = residues.begin() + first;
     const Extent all = extent(axis);
     const bool repeats = 2 * all.count * period > touched.size() * count;
-    if (!is_confined({period, count}) || !repeats || !std::all_of(run, run + count, std::identity())) continue;
+    if (!is_confined({period, count}) || !repeats ||
+        !std::all_of(run, run + count, std::identity()))
+      continue;
     return fmt::format("{} of every {}", run_of(first, first + count - 1, period, noun), period);
   }
   return std::nullopt;
@@ -155,7 +157,8 @@ std::string ErrorPlace::text() const {
   if (count_ == size_) return "everywhere";
   if (count_ == 1) {
     return last_ + 1 == size_ ? "in the last element"
-                              : first_ == 0 ? "in the first element" : "in one element";
+           : first_ == 0      ? "in the first element"
+                              : "in one element";
   }
   for (const auto& text : {describe_flat(), describe_triangle(), describe_tile()}) {
     if (text) return *text;

@@ -22,12 +22,15 @@ struct Dtype {
 };
 
 // Nothing computes in fp8.
-constexpr Dtype kDtypes[] = {
-    {"float64", kDouble, Grade::fp64},        {"complex128", kDouble, Grade::fp64},
-    {"float32", kSingle, Grade::fp32},        {"complex64", kSingle, Grade::fp32},
-    {"float16", kHalf, Grade::fp16},          {"complex32", kHalf, Grade::fp16},
-    {"bfloat16", kBrain, Grade::bf16},        {"float8_e4m3", {0x1p-4, 0x1p-6, 0x1p-9}},
-    {"float8_e5m2", {0x1p-3, 0x1p-14, 0x1p-16}}};
+constexpr Dtype kDtypes[] = {{"float64", kDouble, Grade::fp64},
+                             {"complex128", kDouble, Grade::fp64},
+                             {"float32", kSingle, Grade::fp32},
+                             {"complex64", kSingle, Grade::fp32},
+                             {"float16", kHalf, Grade::fp16},
+                             {"complex32", kHalf, Grade::fp16},
+                             {"bfloat16", kBrain, Grade::bf16},
+                             {"float8_e4m3", {0x1p-4, 0x1p-6, 0x1p-9}},
+                             {"float8_e5m2", {0x1p-3, 0x1p-14, 0x1p-16}}};
 
 // In roundings. benchmarks/tolerance_quality.py chooses these two. fp32 needs more, since its
 // library functions are off by several steps, where a 16-bit one is computed in fp32.

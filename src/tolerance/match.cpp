@@ -64,9 +64,9 @@ json match(const json& request, RerunCallback callback) {
                     {.input_dtypes = request.at("input_dtypes"),
                      .may_widen = request.at("may_widen"),
                      .margin = request.at("margin")});
-  const Grade required = std::max(
-      standard.grade(),
-      grade_named(request.at("precision").get<std::string>()).value_or(standard.grade()));
+  const Grade required =
+      std::max(standard.grade(),
+               grade_named(request.at("precision").get<std::string>()).value_or(standard.grade()));
   json reply = {{"outcome", "mismatch"}, {"required", name_of(required)}};
   if (auto fault = difference_in_form(actual, standard.native(), request.at("check_dtype"))) {
     reply["message"] = *fault;

@@ -18,8 +18,6 @@ constexpr double kNativeMargin = 2;
 constexpr double kWideError = 0.005;
 constexpr double kMeaninglessError = 0.05;
 constexpr double kLeastErrorsInEither = 16;
-// Elements beside a pole or a jump may be far off in any kernel.
-constexpr double kShareBesideAPole = 0.01;
 // An output that is zero but for rounding has no scale. KernelBench's tolerance stands in for one.
 constexpr double kNearZero = 1e-4;
 constexpr double kNearZeroIn16Bits = 1e-2;
@@ -79,12 +77,21 @@ Standard::Spreads& Standard::spreads_for(Grade grade) {
   const auto [entry, is_new] = spreads_.try_emplace(grade);
   Spreads& spreads = entry->second;
   spreads.outputs.resize(native_.size());
-  for (std::size_t i = 0; is_new && wide_ && terms_.trusts_native && i < native_.size(); ++i) {
+  if (is_new) add_native(spreads);
+  return spreads;
+}
+
+void Standard::add_native(Spreads& spreads) const {
+  for (std::size_t i = 0; wide_ && trusts_native_ && i < native_.size(); ++i) {
     if (oracle()[i].scores) continue;
     numeric::widen(spreads.outputs[i], native_[i].elements, oracle()[i].elements,
                    native_[i].elements.is_integer() ? 1 : kNativeMargin);
   }
-  return spreads;
+}
+
+void Standard::trust_native(bool trusts) {
+  trusts_native_ = trusts;
+  for (auto& [grade, spreads] : spreads_) add_native(spreads);
 }
 
 // At a jump, noise must go the same way as the kernel's rounding, so each run has an opposite.
@@ -152,7 +159,7 @@ Judgements Standard::judge_briefly(const Outputs& actual, Grade grade, Reruns& r
   const auto with_native = [&](std::size_t i) {
     return numeric::compare(actual[i].elements, native_[i].elements, floor_of(i, grade));
   };
-  if (terms_.trusts_native && !judge_again(with_native)) return judgements;
+  if (trusts_native_ && !judge_again(with_native)) return judgements;
 
   add_oracle(reruns);
   const Judgements before = judgements;
@@ -169,32 +176,45 @@ Judgements Standard::judge_briefly(const Outputs& actual, Grade grade, Reruns& r
   return judgements;
 }
 
+numeric::Tolerance Standard::share_of(double share, std::size_t output, Grade grade) const {
+  numeric::Tolerance tolerance = floor_of(output, grade);
+  share = std::max(share, kLeastErrorsInEither * least_relative_error(grade));
+  tolerance.relative += share;
+  tolerance.row_relative += share;
+  return tolerance;
+}
+
+bool Standard::is_all_rounding(std::size_t output) const {
+  const numeric::Elements& wanted = oracle()[output].elements;
+  const numeric::Comparison own =
+      numeric::compare(native_[output].elements, wanted, {.row_relative = 1});
+  return own.scale == 0 ||
+         (!wanted.is_integer() && own.mismatches > kShareBesideAPole * wanted.size());
+}
+
+numeric::Tolerance Standard::widest_meaningful(std::size_t output, Grade grade) const {
+  numeric::Tolerance tolerance = share_of(kMeaninglessError, output, grade);
+  if (is_all_rounding(output))
+    tolerance.absolute += grade < Grade::fp16 ? kNearZero : kNearZeroIn16Bits;
+  return tolerance;
+}
+
 // A result that is close to the oracle or to the reference's own needs no wide tolerance.
 Outcome Standard::strength_of(const Output& actual, std::size_t output, Grade grade) const {
   const Output& wanted = oracle()[output];
   if (wanted.scores) return Outcome::right;
-  const auto few = kShareBesideAPole * static_cast<double>(wanted.elements.size());
-  const auto is_within = [&](double share, double absolute) {
-    numeric::Tolerance tolerance = floor_of(output, grade);
-    share = std::max(share, kLeastErrorsInEither * least_relative_error(grade));
-    tolerance.relative += share;
-    tolerance.row_relative += share;
-    tolerance.absolute += absolute;
+  const auto is_within = [&](const numeric::Tolerance& tolerance) {
     const auto is_near = [&](const Output& other) {
-      return numeric::compare(actual.elements, other.elements, tolerance).mismatches <= few;
+      return numeric::compare(actual.elements, other.elements, tolerance).mismatches <=
+             kShareBesideAPole * wanted.elements.size();
     };
-    return is_near(wanted) || (terms_.trusts_native && is_near(native_[output]));
+    return is_near(wanted) || (trusts_native_ && is_near(native_[output]));
   };
-  if (is_within(kWideError, 0)) return Outcome::right;
+  if (is_within(share_of(kWideError, output, grade))) return Outcome::right;
   // A count may be off by one in many places, where its terms lie at a threshold.
-  if (wanted.elements.is_integer() || is_within(kMeaninglessError, 0)) return Outcome::loose;
-
-  const numeric::Comparison own =
-      numeric::compare(native_[output].elements, wanted.elements, {.row_relative = 1});
-  const bool is_all_rounding = own.scale == 0 || own.mismatches > few;
-  return is_all_rounding && is_within(0, grade < Grade::fp16 ? kNearZero : kNearZeroIn16Bits)
-             ? Outcome::right
-             : Outcome::too_sensitive;
+  if (wanted.elements.is_integer() || is_within(share_of(kMeaninglessError, output, grade)))
+    return Outcome::loose;
+  return is_within(widest_meaningful(output, grade)) ? Outcome::right : Outcome::too_sensitive;
 }
 
 Judgements Standard::judge(const Outputs& actual, Grade grade, Reruns& reruns) {
@@ -248,8 +268,9 @@ void Standard::complete(Grade grade, Reruns& reruns) {
 
 std::vector<double> Standard::allowances(std::size_t output, Grade grade) {
   const Output& wanted = oracle()[output];
-  return numeric::allowances(wanted.elements, floor_of(output, grade),
-                             wanted.scores ? numeric::Spread() : spreads_for(grade).outputs[output]);
+  return numeric::allowances(
+      wanted.elements, floor_of(output, grade),
+      wanted.scores ? numeric::Spread() : spreads_for(grade).outputs[output]);
 }
 
 numeric::Comparison Standard::survey(std::size_t output, Grade grade) {

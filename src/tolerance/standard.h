@@ -10,6 +10,9 @@
 // How far from the oracle a right result may lie. docs/tolerances.md gives the method.
 namespace kvet::tolerance {
 
+// Elements beside a pole or a jump may be far off in any kernel.
+inline constexpr double kShareBesideAPole = 0.01;
+
 struct Rerun {
   Outputs outputs;
   bool has_jumps = false;  // it rounds, compares or selects, so that a small change can be large
@@ -32,8 +35,7 @@ struct StatedTolerance {
 
 struct Terms {
   std::vector<std::string> input_dtypes;
-  bool may_widen = true;     // if not, the reference's own result is the oracle
-  bool trusts_native = true;  // that result is right by definition; false serves to test the rest
+  bool may_widen = true;      // if not, the reference's own result is the oracle
   double margin = 1;          // see noise_for
   double relative_slack = 0;  // added to the tolerance, of an element and of its output's scale
   std::vector<double> absolute_slack;  // for each output
@@ -74,6 +76,9 @@ class Standard {
   const std::string& oracle_dtype() const { return oracle_dtype_; }
   // Tries the widest type first, and only once. Returns whether this call found an oracle.
   bool add_oracle(Reruns& reruns);
+  // The reference's own result is right by definition. Doubting it, before any rerun, serves to
+  // test the rest of the tolerance.
+  void trust_native(bool trusts);
 
   // `actual` has an entry for each output. One whose size differs is not judged.
   Judgements judge(const Outputs& actual, Grade grade, Reruns& reruns);
@@ -88,6 +93,10 @@ class Standard {
   std::vector<double> allowances(std::size_t output, Grade grade);
   // Of the oracle with itself: its scale, and its allowance from the reruns so far.
   numeric::Comparison survey(std::size_t output, Grade grade);
+  // A wider tolerance would mean nothing.
+  numeric::Tolerance widest_meaningful(std::size_t output, Grade grade) const;
+  // Whether the right output is zero but for rounding.
+  bool is_all_rounding(std::size_t output) const;
 
  private:
   struct Spreads {
@@ -96,8 +105,10 @@ class Standard {
   };
 
   Spreads& spreads_for(Grade grade);
+  void add_native(Spreads& spreads) const;
   bool add_run(Grade grade, Reruns& reruns);
   numeric::Tolerance floor_of(std::size_t output, Grade grade) const;
+  numeric::Tolerance share_of(double share, std::size_t output, Grade grade) const;
   numeric::Comparison compare(const Output& actual, std::size_t output, Grade grade,
                               const std::function<void(std::size_t)>& on_mismatch = {});
   bool is_beyond_hope(const Judgement& judgement, int runs) const;
@@ -109,6 +120,7 @@ class Standard {
   Grade grade_ = Grade::fp32;
   std::optional<Outputs> wide_;
   std::string oracle_dtype_;
+  bool trusts_native_ = true;
   bool has_sought_oracle_ = false;
   bool has_jumps_ = false;
   std::map<Grade, Spreads> spreads_;

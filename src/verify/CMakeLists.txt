@@ -9,3 +9,4 @@ target_include_directories(kvet_verify SYSTEM PRIVATE ${KVET_TOML_INCLUDE})
 target_compile_options(kvet_verify PRIVATE -O0)
 
 add_subdirectory(mutation)
+add_subdirectory(calibration)

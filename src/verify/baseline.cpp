@@ -6,6 +6,7 @@
 #include <future>
 
 #include "verify/attribution.h"
+#include "verify/input_ranges.h"
 #include "verify/kinds.h"
 
 namespace kvet::verify {
@@ -156,7 +157,9 @@ class Baseline {
   }
 
   void run_varied_inputs() {
-    if (!inquiry_.contract.input_ranges.empty()) plan_.varied.push_back(over_stated_ranges());
+    if (!inquiry_.contract.input_ranges.empty())
+      plan_.varied.push_back(
+          over_stated_ranges(inquiry_.contract, session_.inputs(), plan_.drawn.seed));
     bool all_right = can_learn_more_;
     bool has_tried_signs = false;
     for (const Case& inputs : plan_.varied) {
@@ -169,16 +172,6 @@ class Baseline {
       footing_.mixed.variations = {{"mixed"}};
     }
     footing_.signs_hold = all_right && has_tried_signs;
-  }
-
-  Case over_stated_ranges() const {
-    Case spanning{"inputs that span the contract's ranges", plan_.drawn.seed, {}};
-    for (const Input& input : session_.inputs()) {
-      spanning.variations.push_back(
-          {.pattern = inquiry_.contract.input_ranges.contains(input.name) ? "range" : ""});
-    }
-    spanning.varied = true;
-    return spanning;
   }
 
   // The allowance for a long sum in one accumulator would also cover a term dropped from each

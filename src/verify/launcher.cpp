@@ -20,7 +20,8 @@ Launcher::Launcher(const Installation& installation, const Options& options)
     : installation_(installation),
       options_(options),
       problem_(problem::SourceFile::read(options.problem, "problem")),
-      solution_(problem::SourceFile::read(options.solution, "solution")),
+      solution_(options.solution.empty() ? problem::SourceFile(options.problem, "")
+                                         : problem::SourceFile::read(options.solution, "solution")),
       sandbox_(require_sandbox(options.sandbox)),
       toolchain_(installation, toolchain_options(options.compiler)) {
   if (!options.problem_name.empty()) problem_.rename(options.problem_name);

@@ -15,7 +15,7 @@ namespace kvet::verify {
 
 struct Options {
   fs::path problem;
-  fs::path solution;
+  fs::path solution;         // empty where only the reference runs
   std::string problem_name;  // for reports, if not the path
   std::string solution_name;
   // Where the two files are generated: the user's files behind the solution, in which findings are

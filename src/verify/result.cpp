@@ -65,6 +65,15 @@ const char* name_of(UsualCheck::Outcome outcome) {
   return std::array{"pass", "fail", "not-run"}[static_cast<int>(outcome)];
 }
 
+NamedSizes named_sizes(const std::vector<problem::Dimension>& dimensions,
+                       const problem::Sizes& sizes) {
+  NamedSizes result;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    for (const std::string& name : dimensions[i].names) result.emplace_back(name, sizes[i]);
+  }
+  return result;
+}
+
 std::string to_text(const NamedSizes& sizes) {
   std::string text;
   for (const auto& [name, value] : sizes) {

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "problem/sizes.h"
+
 namespace kvet::verify {
 
 struct Origin;
@@ -183,6 +185,8 @@ const char* name_of(Finding::Severity severity);
 const char* name_of(UsualCheck::Outcome outcome);
 
 // "batch_size=4, dim=1024".
+NamedSizes named_sizes(const std::vector<problem::Dimension>& dimensions,
+                       const problem::Sizes& sizes);
 std::string to_text(const NamedSizes& sizes);
 
 }  // namespace kvet::verify

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "tolerance/wording.h"
+#include "verify/input_ranges.h"
 #include "verify/sketch.h"
 
 namespace kvet::verify {
@@ -50,20 +51,6 @@ std::vector<problem::Dimension> with_ranges(std::vector<problem::Dimension> dime
   return dimensions;
 }
 
-void check_input_names(const Contract& contract, const std::vector<Input>& inputs) {
-  std::vector<std::string> known;
-  for (const Input& input : inputs) {
-    if (input.holds_magnitudes || input.is_float) known.push_back(input.name);
-  }
-  for (const auto& [name, stated] : contract.input_ranges) {
-    if (std::ranges::count(known, name) > 0) continue;
-    throw contract.refusal(
-        stated.line,
-        fmt::format("Model.forward has no input \"{}\" whose values can vary; it has {}", name,
-                    known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
-  }
-}
-
 }  // namespace
 
 Session::Session(Launcher& launcher)
@@ -72,16 +59,6 @@ Session::Session(Launcher& launcher)
       candidate_(launcher),
       shrinker_(with_ranges(reference_.load(), contract()),
                 [this](const Sizes& sizes) { return reference_.measure(sizes); }) {}
-
-NamedSizes Session::named(const Sizes& sizes) const {
-  NamedSizes result;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    for (const std::string& name : shrinker_.dimensions()[i].names) {
-      result.emplace_back(name, sizes[i]);
-    }
-  }
-  return result;
-}
 
 void Session::set_up(const Sizes& sizes, const Case& inputs) {
   const std::pair wanted(Setup{sizes, options().seed + inputs.weight_seed, inputs.dtype},

@@ -48,7 +48,9 @@ class Session {
   const Redraw& last_redraw() const { return redraw_; }
   const std::vector<Input>& inputs() const { return inputs_; }
   const std::string& float_dtype() const { return float_dtype_; }  // of the inputs as drawn
-  NamedSizes named(const problem::Sizes& sizes) const;
+  NamedSizes named(const problem::Sizes& sizes) const {
+    return named_sizes(shrinker_.dimensions(), sizes);
+  }
   const std::set<std::string>& notes() const { return notes_; }
 
   static constexpr double kMostInstructions = 15e8;

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from kvet.workers.inputs import laid_out, named_tensors
 from kvet.workers.tensors import map_tensors, tensors_in
@@ -25,10 +26,9 @@ def has_custom_backward(outputs: list[torch.Tensor]) -> bool:
 def _weights_for(outputs: list[torch.Tensor]) -> list[torch.Tensor]:
     """Random, so that no two errors cancel, and exact in every float type."""
     generator = torch.Generator().manual_seed(0)
-    return [
-        torch.randn(output.shape, generator=generator, dtype=torch.float32).bfloat16().to(output)
-        for output in outputs
-    ]
+    with _disable_current_modes():  # a rerun would draw others in fp64, and add noise to them
+        drawn = [torch.randn(o.shape, generator=generator, dtype=torch.float32) for o in outputs]
+        return [weights.bfloat16().to(o) for weights, o in zip(drawn, outputs, strict=True)]
 
 
 class Differentiation:

@@ -155,7 +155,8 @@ Assessment compared(Session& session, const Case& inputs, Expectation& expected,
   std::vector<Finding> wrong = judge_precision(session, trial, assessment);
   if (inputs.varied && !all_finite(expected.oracle())) return {.skipped = true};
   const bool is_right = std::ranges::none_of(wrong, &Finding::is_failure);
-  if (inputs.varied) {
+  // Values have other cases to stand on, and gradients have none.
+  if (inputs.varied && inputs.procedure != Procedure::gradients) {
     const auto is_moot = [](const Finding& finding) { return finding.kind == "too-sensitive"; };
     assessment.skipped = std::erase_if(wrong, is_moot) > 0 && is_right && !assessment.failed();
   }

@@ -1,0 +1,107 @@
+#include "cli/subject.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <memory>
+
+#include "cudart/gpu_model.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace kvet::cli {
+namespace {
+
+struct Arguments {
+  verify::Options options;
+  std::string problem;
+  std::string solution;
+  std::string device = "auto";
+  std::string compiler = "auto";
+  std::vector<std::string> settings;
+  std::optional<std::uint32_t> seed;
+  std::string contract;
+};
+
+verify::Options options_from(const Arguments& arguments) {
+  if (arguments.device == "cuda") {
+    throw InputError("--device cuda is not available: this version runs on the virtual GPU alone");
+  }
+  verify::Options options = arguments.options;
+  cudart::gpu_model(options.arch);  // refuses an unknown one
+  options.problem = arguments.problem;
+  options.solution = arguments.solution;
+  options.compiler = verify::compiler_named(arguments.compiler);
+  for (const std::string_view setting : arguments.settings) {
+    const std::size_t equals = setting.find('=');
+    if (equals == std::string::npos) {
+      throw InputError(fmt::format("--set takes NAME=VALUE, not \"{}\"", setting));
+    }
+    options.settings[std::string(trimmed(setting.substr(0, equals)))] =
+        trimmed(setting.substr(equals + 1));
+  }
+  if (!arguments.contract.empty()) options.contract = verify::Contract::read(arguments.contract);
+  options.seed = arguments.seed.value_or(options.contract.seed.value_or(options.seed));
+  return options;
+}
+
+CLI::Validator not_empty() {
+  return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
+}
+
+// Only kvet.verify() passes these. They are hidden, and may change.
+void add_api_options(CLI::App& command, verify::Options& options) {
+  const auto add_hidden = [&](const char* name, auto& value) {
+    command.add_option(name, value)->group("")->allow_extra_args(false);
+  };
+  add_hidden("--problem-name", options.problem_name);
+  add_hidden("--solution-name", options.solution_name);
+  add_hidden("--origin", options.origins);
+  add_hidden("--data-file", options.data_files);
+}
+
+}  // namespace
+
+std::function<verify::Options()> add_subject_options(CLI::App& command, Subject subject) {
+  const auto arguments = std::make_shared<Arguments>();
+  verify::Options& options = arguments->options;
+  const auto add_choice = [&](const char* name, std::string& value,
+                              const std::vector<std::string>& choices, const char* help) {
+    command.add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
+  };
+  const bool has_solution = subject == Subject::with_solution;
+  command
+      .add_option("PROBLEM", arguments->problem,
+                  has_solution ? "A KernelBench problem's file"
+                               : "A KernelBench file or a SOL-ExecBench folder")
+      ->required()
+      ->check(not_empty());
+  if (has_solution) {
+    command.add_option("SOLUTION", arguments->solution, "A file that defines ModelNew")
+        ->required()
+        ->check(not_empty());
+    command
+        .add_option("--gates", options.gates,
+                    "Only these gates, by name or id, such as races,CMP-03")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+  command.add_option("--arch", options.arch, "The GPU to model")->capture_default_str();
+  add_choice("--device", arguments->device, {"auto", "virtual", "cuda"}, "Where kernels run");
+  add_choice("--compiler", arguments->compiler, {"auto", "clang", "nvcc"},
+             "auto is Clang, and nvcc where Clang is absent or refuses");
+  command.add_option("--set", arguments->settings, "Fix one of the problem's constants")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  command.add_flag("--full-size", options.full_size,
+                   "Run the declared sizes, however long it takes");
+  command.add_option("--seed", arguments->seed, "Of the weights, inputs and schedules (42)");
+  command
+      .add_option("--contract", arguments->contract, "A TOML file that widens or narrows the terms")
+      ->check(not_empty())
+      ->type_name("FILE");
+  add_api_options(command, options);
+  return [arguments] { return options_from(*arguments); };
+}
+
+}  // namespace kvet::cli

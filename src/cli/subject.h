@@ -1,0 +1,16 @@
+#pragma once
+
+#include <CLI/App.hpp>
+#include <functional>
+
+#include "verify/options.h"
+
+namespace kvet::cli {
+
+enum class Subject { problem_alone, with_solution };
+
+// Adds the files, and the options that say how to run them. The result is for after parsing.
+std::function<verify::Options()> add_subject_options(CLI::App& command,
+                                                     Subject subject = Subject::with_solution);
+
+}  // namespace kvet::cli

@@ -11,7 +11,9 @@ namespace {
 
 constexpr double kPublishedFactor = 1.5;
 constexpr int kStepBits = 8;
+// An rtol is two digits times a power of ten.
 constexpr int kLeastRtolExponent = -17;
+constexpr int kGreatestRtolExponent = -2;
 
 double cut_to(int mantissa_bits, double value) {
   const int dropped = 52 - mantissa_bits;
@@ -47,7 +49,7 @@ StatedTolerance tightest(std::span<const Envelope> cases, double percentile, dou
     return StatedTolerance{rounded_up(factor * atol_at(cases, rtol / factor, percentile)), rtol};
   };
   StatedTolerance best = at(0);
-  for (int exponent = kLeastRtolExponent; exponent < -1; ++exponent) {
+  for (int exponent = kLeastRtolExponent; exponent <= kGreatestRtolExponent; ++exponent) {
     for (int digits = 10; digits < 100; digits += digits / 10) {
       const StatedTolerance other = at(decimal(digits, exponent));
       if (all.looseness(other) < all.looseness(best)) best = other;

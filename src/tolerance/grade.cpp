@@ -32,10 +32,12 @@ constexpr Dtype kDtypes[] = {{"float64", kDouble, Grade::fp64},
                              {"float8_e4m3", {0x1p-4, 0x1p-6, 0x1p-9}},
                              {"float8_e5m2", {0x1p-3, 0x1p-14, 0x1p-16}}};
 
-// In roundings. benchmarks/tolerance_quality.py chooses these two. fp32 needs more, since its
-// library functions are off by several steps, where a 16-bit one is computed in fp32.
+// In roundings. CUDA documents errors of up to eight for its usual fp32 functions.
 constexpr double kWideMargin = 8;
-constexpr double kNarrowMargin = 2;
+// Twice the least that gives no false alarm in `benchmarks/tolerance_quality.py --tune`.
+constexpr double kNarrowMargin = 1;
+// TF32 may cut its factors short, which loses twice what rounding does.
+constexpr double kTf32Roundings = 2;
 // A constant that is written to six digits is no fault.
 constexpr double kRoundingsOfAConstant = 32;
 // K additions that all round one way lose up to 0.35 K roundings. An allowance is about 2.4
@@ -99,7 +101,7 @@ Noise noise_for(Grade grade, double margin) {
   const FloatType& accumulator = grade == Grade::fp64 ? kDouble : kSingle;
   return {.unit = rounding(type),
           .tiny = type.smallest_normal,
-          .product = rounding(grade == Grade::tf32 ? kHalf : type),
+          .product = grade == Grade::tf32 ? kTf32Roundings * rounding(kHalf) : rounding(type),
           .fine = rounding(accumulator),
           .bias = kBiasedRoundings * accumulator.unit,
           .tanh = grade == Grade::fp64 ? 0 : kApproximateTanh,

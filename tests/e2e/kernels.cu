@@ -107,3 +107,12 @@ torch::Tensor reversed_with_no_barrier(torch::Tensor x) {
 torch::Tensor twice_with_narrow_count(torch::Tensor x) {
   return launch(twice_kernel, x, torch::empty_like(x), int(x.numel()) / 128, 128);
 }
+
+__global__ void tf32_kernel(const float* x, float* y, int rows, int dim) {
+  const int i = thread_index();
+  if (i >= rows * dim) return;
+  unsigned bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x[i]));
+  y[i] = __uint_as_float(bits);
+}
+torch::Tensor in_tf32(torch::Tensor x) { return per_element(tf32_kernel, x); }

@@ -1,1 +1,2 @@
-kvet_test(ptx SOURCES parser_test.cpp refusal_test.cpp LINKS kvet_ptx)
+kvet_test(ptx SOURCES mutation_test.cpp parser_test.cpp refusal_test.cpp LINKS kvet_ptx_mutation)
+target_compile_options(ptx_test PRIVATE -O0)

@@ -110,6 +110,15 @@ Sizes Shrinker::shrink(const ShrinkGoal& goal) {
   return sizes;
 }
 
+Sizes Shrinker::with_sums_within(std::int64_t terms, ShrinkGoal goal) {
+  Sizes sizes = shrink(goal);
+  while (cost(sizes).longest_sum > terms && goal.work > 1) {
+    goal.work /= 4;
+    sizes = shrink(goal);
+  }
+  return sizes;
+}
+
 std::vector<Shrinker::Group> Shrinker::groups_for(const Stage& stage,
                                                   const DimensionSet& pinned) const {
   std::map<std::pair<std::int64_t, bool>, Group> by_value;

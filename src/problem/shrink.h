@@ -36,6 +36,8 @@ class Shrinker {
 
   // If the goal is out of reach, the cheapest sizes found.
   Sizes shrink(const ShrinkGoal& goal);
+  // The same, and then further until no sum has over so many terms.
+  Sizes with_sums_within(std::int64_t terms, ShrinkGoal goal);
 
   DimensionSet equals_of(std::size_t dimension) const;  // as declared, itself included
 

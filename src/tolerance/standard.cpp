@@ -186,10 +186,10 @@ numeric::Tolerance Standard::share_of(double share, std::size_t output, Grade gr
 
 bool Standard::is_all_rounding(std::size_t output) const {
   const numeric::Elements& wanted = oracle()[output].elements;
+  if (wanted.is_integer()) return wanted.root_mean_square() == 0;
   const numeric::Comparison own =
       numeric::compare(native_[output].elements, wanted, {.row_relative = 1});
-  return own.scale == 0 ||
-         (!wanted.is_integer() && own.mismatches > kShareBesideAPole * wanted.size());
+  return own.scale == 0 || own.mismatches > kShareBesideAPole * wanted.size();
 }
 
 numeric::Tolerance Standard::widest_meaningful(std::size_t output, Grade grade) const {

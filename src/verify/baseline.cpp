@@ -179,11 +179,9 @@ class Baseline {
   void run_shorter_sums() {
     const double error = footing_.first.error;
     if (has_fault_ || error < kNoticeableError) return;
-    Sizes shorter = sizes_;
-    for (auto work = static_cast<std::int64_t>(footing_.work); work > 1; work /= 4) {
-      if (shrinker_.cost(shorter).longest_sum <= kShortSum) break;
-      shorter = shrinker_.shrink({.work = static_cast<double>(work), .pinned = footing_.needed});
-    }
+    if (shrinker_.cost(sizes_).longest_sum <= kShortSum) return;
+    const Sizes shorter =
+        shrinker_.with_sums_within(kShortSum, {.work = footing_.work, .pinned = footing_.needed});
     const Assessment& again = examiner_.assess(shorter, plan_.usual.front());
     if (again.has("wrong-value") && again.error <= kMostErrorGrowth * error) keep(again.findings);
   }

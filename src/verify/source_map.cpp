@@ -39,6 +39,7 @@ bool is_in_source(const Place& place, const toolchain::SourceFile& source) {
 
 void SourceMap::add(const std::vector<toolchain::SourceFile>& sources) {
   sources_.insert(sources_.begin(), sources.begin(), sources.end());
+  located_.clear();
 }
 
 Place SourceMap::origin_of(const toolchain::SourceFile& source, int line) const {
@@ -97,6 +98,12 @@ bool SourceMap::covers(const Place& place, const std::string& kernel) const {
 }
 
 Place SourceMap::locate(const Place& place, const std::string& kernel) const {
+  const auto [entry, is_new] = located_.try_emplace({place.file, place.line, kernel});
+  if (is_new) entry->second = search(place, kernel);
+  return entry->second;
+}
+
+Place SourceMap::search(const Place& place, const std::string& kernel) const {
   const std::string_view function = bare_name(kernel);
   if (place.line <= 0) return launch_of(function);
   if (place.file.empty()) return files_.empty() ? Place{} : line_in(files_.front(), place.line);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -31,11 +32,14 @@ class SourceMap {
   bool covers(const Place& place, const std::string& kernel) const;
 
  private:
+  Place search(const Place& place, const std::string& kernel) const;
   Place origin_of(const toolchain::SourceFile& source, int line) const;
   Place launch_of(std::string_view function) const;
 
   std::span<const problem::SourceFile> files_;
   std::vector<toolchain::SourceFile> sources_;  // the newest first
+  // Every call of a kernel asks for the same few.
+  mutable std::map<std::tuple<std::string, int, std::string>, Place> located_;
 };
 
 }  // namespace kvet::verify

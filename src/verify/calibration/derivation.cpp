@@ -12,21 +12,32 @@ namespace kvet::verify {
 namespace {
 
 constexpr std::size_t kDraws = 3;
+constexpr std::int64_t kShorterSums = 8;
+constexpr double kSavingOfBlas = 0.75;  // of a multiply-add's work, which is a virtual GPU's
 constexpr double kMostCalibrationWork = 4 * kCaseWork;
 
 // Errors, and often values, grow with the length of a sum, so other sizes give way to it.
 problem::Sizes sizes_with_long_sums(problem::Shrinker& shrinker) {
   problem::Sizes sizes = shrinker.shrink({kCaseWork});
+  const auto take = [&](const problem::Sizes& other) {
+    const problem::Cost& cost = shrinker.cost(other);
+    const double work = cost.work() - kSavingOfBlas * cost.multiply_adds;
+    const bool is_better = shrinker.accepts(other) && work <= kMostCalibrationWork &&
+                           cost.longest_sum > shrinker.cost(sizes).longest_sum;
+    if (is_better) sizes = other;
+    return is_better;
+  };
   problem::DimensionSet pinned;
   for (const problem::DimensionSet& group : shrinker.most_shrunk(sizes)) {
     problem::DimensionSet more = pinned;
     more.insert(group.begin(), group.end());
-    const problem::Sizes other = shrinker.shrink({.work = kCaseWork, .pinned = more});
-    const problem::Cost& cost = shrinker.cost(other);
-    if (cost.work() > kMostCalibrationWork || cost.longest_sum <= shrinker.cost(sizes).longest_sum)
-      continue;
-    sizes = other;
-    pinned = more;
+    if (take(shrinker.shrink({.work = kCaseWork, .pinned = more}))) pinned = more;
+  }
+  // Sizes that are equal by chance may part.
+  for (std::size_t index = 0; index < sizes.size(); ++index) {
+    problem::Sizes other = sizes;
+    other[index] = shrinker.declared()[index];
+    take(other);
   }
   return sizes;
 }
@@ -37,42 +48,39 @@ Outputs zeros_like(Outputs outputs) {
   return outputs;
 }
 
+// One attempt, at one set of sizes.
 class Deriver {
  public:
-  Deriver(Launcher& launcher, Calibration& calibration)
-      : options_(launcher.options()),
-        reference_(launcher),
-        shrinker_(reference_.load(),
-                  [this](const problem::Sizes& sizes) { return reference_.measure(sizes); }),
+  Deriver(const Options& options, Reference& reference, problem::Shrinker& shrinker,
+          Calibration& calibration)
+      : options_(options),
+        reference_(reference),
+        shrinker_(shrinker),
         calibration_(calibration),
         derived_(calibration.derived) {}
 
-  CalibrationPlan run(const CalibrationOptions& choice) {
-    choose_sizes();
+  CalibrationPlan run(const problem::Sizes& sizes, bool with_varied) {
+    plan_.sizes = sizes;
+    calibration_ = {.declared_sizes = named_sizes(shrinker_.dimensions(), shrinker_.declared()),
+                    .sizes = named_sizes(shrinker_.dimensions(), sizes)};
     try {
-      plan_cases(choice.varied_inputs);
+      plan_cases(with_varied);
       for (const Case& inputs : plan_.cases) {
         if (calibration_.obstacle.empty()) examine(inputs);
       }
     } catch (const ReferenceFailed& failure) {
-      if (!failure.hit_limit && plan_.sizes == shrinker_.declared())
+      if (!failure.hit_limit && sizes == shrinker_.declared())
         throw InputError(fmt::format("the problem's own code fails: {}", failure.what()));
       calibration_.obstacle = fmt::format("the reference could not be run: {}", failure.what());
     }
     derived_.tolerance = tightest_cover(envelope_);
-    add_notes();
+    if (calibration_.obstacle.empty()) add_notes();
     return plan_;
   }
 
- private:
-  void choose_sizes() {
-    plan_.sizes = options_.full_size ? shrinker_.declared() : sizes_with_long_sums(shrinker_);
-    calibration_.declared_sizes = named_sizes(shrinker_.dimensions(), shrinker_.declared());
-    calibration_.sizes = named_sizes(shrinker_.dimensions(), plan_.sizes);
-    longest_sum_ = shrinker_.cost(plan_.sizes).longest_sum;
-    declared_sum_ = shrinker_.cost(shrinker_.declared()).longest_sum;
-  }
+  bool is_too_wide() const { return is_too_wide_; }
 
+ private:
   void plan_cases(bool with_varied) {
     const std::vector<std::uint32_t> seeds = reference_.seeds(CasePlan::kSeedsNeeded);
     reference_.construct({plan_.sizes, options_.seed});
@@ -140,15 +148,15 @@ class Deriver {
       envelope_.add(cover.envelope);
       derived_.left_out = std::max(derived_.left_out, cover.left_out);
     } else if (!inputs.varied) {
+      is_too_wide_ = true;
       calibration_.obstacle = fmt::format(
-          "the reference magnifies rounding so much that no tolerance means anything for {:.2g}% "
+          "the reference magnifies rounding so much that no tolerance means anything for {:.0f}% "
           "of {}",
           100 * cover.left_out, expected.native()[output].name);
     }
   }
 
   void add_notes() {
-    if (!calibration_.obstacle.empty()) return;
     std::vector<std::string>& notes = calibration_.notes;
     if (derived_.left_out > 0) {
       notes.push_back(fmt::format(
@@ -156,33 +164,47 @@ class Deriver {
           "off. This tolerance does not cover them.",
           100 * derived_.left_out));
     }
-    if (longest_sum_ < declared_sum_) {
+    const std::int64_t longest = shrinker_.cost(plan_.sizes).longest_sum;
+    if (const std::int64_t declared = shrinker_.cost(shrinker_.declared()).longest_sum;
+        longest < declared) {
       notes.push_back(fmt::format(
-          "Sums of {} terms ran, and the declared sizes have {}, which may need more. Try "
-          "--full-size.",
-          longest_sum_, declared_sum_));
+          "Sums of {} terms ran, and the declared sizes have {}. A kernel that adds more in one "
+          "accumulator may need a wider tolerance.",
+          longest, declared));
     }
     if (derived_.is_zero && derived_.zeros == "pass")
       notes.emplace_back("The output is zero but for rounding, so it cannot tell kernels apart.");
   }
 
   const Options& options_;
-  Reference reference_;
-  problem::Shrinker shrinker_;
+  Reference& reference_;
+  problem::Shrinker& shrinker_;
   Calibration& calibration_;
   Derivation& derived_;
   CalibrationPlan plan_;
   tolerance::Envelope envelope_;
   tolerance::Judgement::Outcome zeros_ = tolerance::Judgement::Outcome::wrong;
-  std::int64_t longest_sum_ = 0;
-  std::int64_t declared_sum_ = 0;
+  bool is_too_wide_ = false;
 };
 
 }  // namespace
 
 CalibrationPlan derive_tolerance(Launcher& launcher, const CalibrationOptions& choice,
                                  Calibration& calibration) {
-  return Deriver(launcher, calibration).run(choice);
+  const Options& options = launcher.options();
+  Reference reference(launcher);
+  problem::Shrinker shrinker(reference.load(),
+                             [&](const problem::Sizes& sizes) { return reference.measure(sizes); });
+  problem::Sizes sizes = options.full_size ? shrinker.declared() : sizes_with_long_sums(shrinker);
+  while (true) {
+    Deriver deriver(options, reference, shrinker, calibration);
+    CalibrationPlan plan = deriver.run(sizes, choice.varied_inputs);
+    if (!deriver.is_too_wide() || options.full_size) return plan;
+    // What one accumulator would lose in so long a sum may be the cause.
+    const std::int64_t longest = shrinker.cost(sizes).longest_sum;
+    sizes = shrinker.with_sums_within(longest / kShorterSums, {kCaseWork});
+    if (shrinker.cost(sizes).longest_sum >= longest) return plan;
+  }
 }
 
 }  // namespace kvet::verify

@@ -54,17 +54,13 @@ void add_mutants(std::vector<Mutant>& mutants, const ptx::Module& module,
   const std::uint64_t identity = ptx::fingerprint(function);
   const std::vector<std::uint32_t> starts = ptx::run_starts(function);
   const ptx::Mutator mutator(function);
-  std::map<std::pair<std::string, int>, Place> located;  // each costs a search of the solution
   for (std::uint32_t index = 0; index < function.body.size(); ++index) {
     std::uint32_t variant = 0;
     for (const ptx::Mutation& mutation : mutator.at(index)) {
-      const Place source = source_of(module, function, index);
-      const auto [place, is_new] = located.try_emplace({source.file, source.line});
-      if (is_new) place->second = source_map.locate(source, kernel);
       mutants.push_back({.kind = std::string(mutation.kind),
                          .change = mutation.change,
                          .kernel = kernel,
-                         .place = place->second,
+                         .place = source_map.locate(source_of(module, function, index), kernel),
                          .ptx_line = static_cast<int>(function.body[index].ptx_line),
                          .alteration = {ptx::CodePlace{identity, index}, variant++},
                          .run = {identity, starts[index]}});

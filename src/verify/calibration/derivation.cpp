@@ -22,8 +22,10 @@ problem::Sizes sizes_with_long_sums(problem::Shrinker& shrinker) {
   const auto take = [&](const problem::Sizes& other) {
     const problem::Cost& cost = shrinker.cost(other);
     const double work = cost.work() - kSavingOfBlas * cost.multiply_adds;
-    const bool is_better = shrinker.accepts(other) && work <= kMostCalibrationWork &&
-                           cost.longest_sum > shrinker.cost(sizes).longest_sum;
+    // A size of 1 may change what the problem is, as in a batch norm.
+    const bool is_better =
+        shrinker.accepts(other) && std::ranges::count(other, 1) <= std::ranges::count(sizes, 1) &&
+        work <= kMostCalibrationWork && cost.longest_sum > shrinker.cost(sizes).longest_sum;
     if (is_better) sizes = other;
     return is_better;
   };

@@ -24,7 +24,8 @@ bool Elements::has_same_bits(const Elements& other, std::size_t index) const {
 
 bool Elements::all_finite() const {
   return visit([&](const auto* first) {
-    return std::all_of(first, first + size(), [](auto value) { return std::isfinite(value); });
+    return std::all_of(first, first + size(),
+                       [](auto value) { return std::isfinite(static_cast<double>(value)); });
   });
 }
 

@@ -19,24 +19,40 @@ using Single = hn::CappedTag<double, 1>;
 // The processor's own prefetcher stops at each page, and a row is about a page.
 constexpr std::size_t kPrefetchedElements = 1024;
 
-template <class D, class T>
-hn::Vec<D> load(D d, const T* from) {
-  if constexpr (std::is_same_v<T, float>) {
-    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), from));
-  } else {
-    return hn::LoadU(d, from);
-  }
+template <class D>
+hn::Vec<D> load(D d, const double* from) {
+  return hn::LoadU(d, from);
 }
 
-template <class T>
-const T* first_of(const Elements& elements) {
-  return reinterpret_cast<const T*>(elements.bytes().data());
+template <class D>
+hn::Vec<D> load(D d, const float* from) {
+  return hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), from));
+}
+
+template <class D>
+hn::Vec<D> load(D d, const Bfloat16* from) {
+  const auto bits = hn::PromoteTo(hn::Rebind<std::uint32_t, D>(),
+                                  hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits));
+  return hn::PromoteTo(d, hn::BitCast(hn::Rebind<float, D>(), hn::ShiftLeft<16>(bits)));
+}
+
+// Highway's own conversion loses infinities on its portable target.
+template <class D>
+hn::Vec<D> load(D d, const Float16* from) {
+  const hn::Rebind<std::int32_t, D> words;
+  const auto bits = hn::PromoteTo(words, hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits));
+  const auto size = hn::And(bits, hn::Set(words, 0x7FFF));
+  const auto special =
+      hn::IfThenElseZero(hn::Gt(size, hn::Set(words, 0x7BFF)), hn::Set(words, 0x7F800000));
+  const auto sign = hn::ShiftLeft<16>(hn::Xor(bits, size));
+  const auto scaled = hn::Or(hn::Or(hn::ShiftLeft<13>(size), special), sign);
+  return hn::Mul(hn::PromoteTo(d, hn::BitCast(hn::Rebind<float, D>(), scaled)),
+                 hn::Set(d, 0x1p112));
 }
 
 // These two take whole vectors from `at` on, and advance it.
 template <class O, class D>
-void add_sums(D d, const Row& row, std::size_t& at, RowSums& sums) {
-  const O* oracle = first_of<O>(row.oracle);
+void add_sums(D d, const O* oracle, const Row& row, std::size_t& at, RowSums& sums) {
   auto magnitudes = hn::Zero(d);
   auto spread = hn::Zero(d);
   std::size_t i = at;
@@ -56,8 +72,8 @@ struct Limit {
 };
 
 template <class A, class O, class D>
-bool all_within(D d, const A* actual, const Row& row, std::size_t& at, Limit limit) {
-  const O* oracle = first_of<O>(row.oracle);
+bool all_within(D d, const A* actual, const O* oracle, const Row& row, std::size_t& at,
+                Limit limit) {
   const double* spread = row.spread;
   const std::size_t end = row.end;
   const std::size_t ahead =
@@ -81,39 +97,35 @@ bool all_within(D d, const A* actual, const Row& row, std::size_t& at, Limit lim
   return hn::AllTrue(d, within);
 }
 
-template <class O>
-RowSums sums_of(const Row& row) {
-  RowSums sums;
-  std::size_t at = row.begin;
-  add_sums<O>(Wide(), row, at, sums);
-  add_sums<O>(Single(), row, at, sums);
-  return sums;
-}
-
-template <class O, class A>
-bool is_within(const A* actual, const Row& row, Limit limit) {
-  std::size_t at = row.begin;
-  return all_within<A, O>(Wide(), actual, row, at, limit) &&
-         all_within<A, O>(Single(), actual, row, at, limit);
-}
-
-template <class A>
-bool is_within_any(const A* actual, const Row& row, Limit limit) {
-  return row.oracle.storage() == Elements::Storage::float32 ? is_within<float>(actual, row, limit)
-                                                            : is_within<double>(actual, row, limit);
-}
+template <class T>
+constexpr bool kIsFloat = !std::is_same_v<T, std::int64_t>;
 
 RowSums vector_sums(const Row& row) {
-  return row.oracle.storage() == Elements::Storage::float32 ? sums_of<float>(row)
-                                                            : sums_of<double>(row);
+  return row.oracle.visit([&]<class O>(const O* oracle) HWY_ATTR {
+    RowSums sums;
+    if constexpr (kIsFloat<O>) {
+      std::size_t at = row.begin;
+      add_sums(Wide(), oracle, row, at, sums);
+      add_sums(Single(), oracle, row, at, sums);
+    }
+    return sums;
+  });
 }
 
 bool vector_within(const Elements& actual, const Row& row, double floor, double relative,
                    double share) {
   const Limit limit{floor, relative, share};
-  return actual.storage() == Elements::Storage::float32
-             ? is_within_any(first_of<float>(actual), row, limit)
-             : is_within_any(first_of<double>(actual), row, limit);
+  return actual.visit([&]<class A>(const A* first) HWY_ATTR {
+    return row.oracle.visit([&]<class O>(const O* oracle) HWY_ATTR {
+      if constexpr (kIsFloat<A> && kIsFloat<O>) {
+        std::size_t at = row.begin;
+        return all_within(Wide(), first, oracle, row, at, limit) &&
+               all_within(Single(), first, oracle, row, at, limit);
+      } else {
+        return false;
+      }
+    });
+  });
 }
 
 }  // namespace
@@ -126,14 +138,11 @@ namespace kvet::numeric {
 HWY_EXPORT(vector_sums);
 HWY_EXPORT(vector_within);
 
-RowSums sum_row(const Row& row) {
-  return row.oracle.is_integer() ? RowSums() : HWY_DYNAMIC_DISPATCH(vector_sums)(row);
-}
+RowSums sum_row(const Row& row) { return HWY_DYNAMIC_DISPATCH(vector_sums)(row); }
 
 bool is_row_within(const Elements& actual, const Row& row, double floor, double relative,
                    double share) {
-  return !actual.is_integer() && !row.oracle.is_integer() &&
-         HWY_DYNAMIC_DISPATCH(vector_within)(actual, row, floor, relative, share);
+  return HWY_DYNAMIC_DISPATCH(vector_within)(actual, row, floor, relative, share);
 }
 
 }  // namespace kvet::numeric

@@ -12,9 +12,11 @@ namespace {
 numeric::Elements elements_of(const nlohmann::json& tensor, const BlobSource& blob) {
   using Storage = numeric::Elements::Storage;
   const std::string name = tensor.at("storage");
-  const Storage storage = name == "float32"   ? Storage::float32
-                          : name == "float64" ? Storage::float64
-                                              : Storage::int64;
+  const Storage storage = name == "float32"    ? Storage::float32
+                          : name == "float64"  ? Storage::float64
+                          : name == "float16"  ? Storage::float16
+                          : name == "bfloat16" ? Storage::bfloat16
+                                               : Storage::int64;
   return blob(storage, tensor.at("blob"));
 }
 

@@ -8,24 +8,24 @@ from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from kvet.rounding import pointwise, sums
 from kvet.rounding.choices import Choice, choose, is_choice
 from kvet.rounding.fused import Fused
 from kvet.rounding.noise import Noise, sizes_of
+from kvet.workers.dispatch import DispatchMode
 from kvet.workers.tensors import map_tensors, tensors_in
 
 # Their results are constants, or copies of some of their operands' elements.
 _EXACT_NAMES = """
-    abs amax amin aminmax cat clamp clamp_max clamp_min clone conj_physical constant_pad_nd copy
-    copysign cummax cummin detach diag_embed embedding eye fill flip fmax fmin full gather hardshrink
-    hardtanh hardtanh_backward im2col index index_copy index_fill index_put index_put_impl
-    index_select lift_fresh local_scalar_dense masked_fill masked_scatter masked_select max maximum
-    median min minimum nan_to_num neg ones pixel_shuffle pixel_unshuffle relu repeat
-    repeat_interleave resize roll scalar_tensor scatter select_backward set slice_backward stack take
-    threshold threshold_backward tril triu unsafe_index unsafe_split unsafe_view where zero zeros
-    broadcast_in_dim channel_shuffle one_hot
+    abs amax amin aminmax broadcast_in_dim cat channel_shuffle clamp clamp_max clamp_min clone
+    conj_physical constant_pad_nd copy copysign cummax cummin detach diag_embed embedding eye fill
+    flip fmax fmin full gather hardshrink hardtanh hardtanh_backward im2col index index_copy
+    index_fill index_put index_put_impl index_select lift_fresh local_scalar_dense masked_fill
+    masked_scatter masked_select max maximum median min minimum nan_to_num neg one_hot ones
+    pixel_shuffle pixel_unshuffle relu repeat repeat_interleave resize roll scalar_tensor scatter
+    select_backward set slice_backward stack take threshold threshold_backward tril triu
+    unsafe_index unsafe_split unsafe_view where zero zeros
 """
 _EXACT = frozenset(_EXACT_NAMES.split())
 _EXACT_PARTS = ("empty", "new_", "_like", "_pad", "max_pool", "unpool", "nearest", "_copy")
@@ -47,11 +47,11 @@ def _floats_in(value: Any) -> list[torch.Tensor]:
     return [t for t in found if t.numel() > 0 and not _is_fp8(t.dtype) and not t.is_sparse]
 
 
-class Rounding(TorchDispatchMode):
+class Rounding(DispatchMode):
     """With no `dtype`, every tensor keeps its type."""
 
     def __init__(self, dtype: torch.dtype | None, noise: Noise | None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._dtype = dtype
         self._noise = noise
         self._widened: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
@@ -59,10 +59,6 @@ class Rounding(TorchDispatchMode):
         self._depth = 0
         self.has_jumps = False
         self.choices: list[Choice] = []
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which spares its import
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None

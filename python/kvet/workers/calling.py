@@ -96,7 +96,7 @@ class Caller:
             self._runtime.hand_in(tensor, torch.cuda.current_stream().cuda_stream)
         threads = threading.enumerate()
         counting = cost.counting() if manner.count_operators else contextlib.nullcontext()
-        products = tf32.Tf32Products()  # type: ignore[no-untyped-call]
+        products = tf32.Tf32Products()
         rounding = products if tf32.is_allowed() else contextlib.nullcontext()
         with stragglers.threads_delayed(manner.linger), rounding, counting as counter:
             result = self.model(*inputs)

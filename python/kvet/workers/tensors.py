@@ -65,7 +65,7 @@ def _widened(tensor: torch.Tensor) -> torch.Tensor:
         tensor = torch.view_as_real(tensor)
     if not tensor.is_floating_point():
         return tensor.long()
-    return tensor if tensor.dtype == torch.float64 else tensor.float()
+    return tensor.float() if tensor.itemsize == 1 else tensor
 
 
 def address_of(tensor: torch.Tensor) -> int:
@@ -76,12 +76,13 @@ def address_of(tensor: torch.Tensor) -> int:
 
 
 def encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
-    """Describes the leaf, and appends its elements to `blobs`, widened exactly."""
+    """Describes the leaf, and appends its elements to `blobs`, exactly."""
     tensor = torch.tensor(leaf) if isinstance(leaf, numbers.Real) else leaf
     if not isinstance(tensor, torch.Tensor):
         return {"name": name, "dtype": type(leaf).__name__}
     elements = _widened(tensor).contiguous().reshape(-1)
-    blobs.append(elements.as_subclass(torch.Tensor).numpy().data)
+    plain = elements.as_subclass(torch.Tensor)
+    blobs.append((plain.view(torch.int16) if plain.itemsize == 2 else plain).numpy().data)
     return {
         "name": name,
         "dtype": dtype_name(tensor),

@@ -3,7 +3,8 @@
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from kvet.workers.dispatch import DispatchMode
 
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm"}
 _DROPPED_BITS = 13
@@ -18,12 +19,8 @@ def _rounded(factor: torch.Tensor) -> torch.Tensor:
     return torch.where(factor.isfinite(), bits.view(torch.float32), factor)
 
 
-class Tf32Products(TorchDispatchMode):
+class Tf32Products(DispatchMode):
     has_rounded = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which spares its import
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None

@@ -3,9 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "judge/elements.h"
+#include "numeric/float_format.h"
 
 namespace kvet::numeric {
 namespace {
@@ -74,6 +76,25 @@ TEST(Compare, AgreesWithItsAllowancesAtAnySize) {
         compare(elements_of(Elements::Storage::float32, wanted), oracle, tolerance);
     EXPECT_EQ(std::pair(found.mismatches, found.last), std::pair(planted, wanted.size() - 1));
   }
+}
+
+TEST(Compare, ReadsEvery16BitValue) {
+  std::vector<std::uint16_t> bits(1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  for (const auto& [storage, format] :
+       {std::pair{Elements::Storage::float16, kFp16}, {Elements::Storage::bfloat16, kBf16}}) {
+    std::vector<double> values(bits.size());
+    std::ranges::transform(bits, values.begin(),
+                           [&format = format](auto each) { return decode(format, each); });
+    const Elements narrow = elements_of(storage, bits);
+    EXPECT_EQ(compare(narrow, reals(values), {.row = 64}).mismatches, 0U);
+    EXPECT_EQ(compare(reals(values), narrow, {.row = 64}).mismatches, 0U);
+  }
+  const std::vector<std::uint16_t> infinities(64, 0x7C00);
+  EXPECT_EQ(compare(elements_of(Elements::Storage::float16, infinities),
+                    reals(std::vector<double>(64, 65536)), kTolerance)
+                .mismatches,
+            64U);
 }
 
 TEST(AllClose, IsPyTorchsRule) {

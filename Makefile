@@ -27,6 +27,8 @@ benchmark: install
 	build/release/benchmarks/executor_benchmark
 	$(PYTHON) benchmarks/verdict_time.py
 	$(PYTHON) benchmarks/memory_growth.py
+	$(PYTHON) benchmarks/compare_speed.py
+	$(PYTHON) benchmarks/tolerance_quality.py
 
 # pip uses one core for minutes, so the C++ is compiled beside it.
 install: system-packages

@@ -113,10 +113,13 @@ class Checks:
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
         self._fixtures.pop(fixturedef, None)
 
-    def _inherited(self, item: pytest.Item) -> list[Json]:
+    def _inherited(self, item: pytest.Item, when: str) -> list[Json]:
         """What went wrong earlier, in something that this test relies on."""
-        names = getattr(item, "fixturenames", ())
+        names = set(getattr(item, "fixturenames", ()))
         earlier = [episode for node in item.listchain() for episode in node.stash.get(_IMPORTS, [])]
+        if when != "setup":  # only what it has asked for with getfixturevalue is new
+            names = set(getattr(vars(item).get("_request"), "fixturenames", ())) - names
+            earlier = []
         earlier += [episode for known, episode in self._fixtures.items() if known.argname in names]
         return [episode for episode in earlier if episode not in self._episodes]
 
@@ -124,7 +127,7 @@ class Checks:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         own = [*self._episodes, self._take("in teardown" if call.when == "teardown" else "")]
         is_skipped = call.excinfo is not None and call.excinfo.errisinstance(pytest.skip.Exception)
-        inherited = self._inherited(item) if call.when == "setup" else []
+        inherited = [] if call.when == "teardown" else self._inherited(item, call.when)
         if is_skipped:  # it has used nothing, but a failed build may be the reason
             inherited = [episode for episode in inherited if episode["failed_builds"]]
         self._episodes = []

@@ -1,6 +1,5 @@
 """Compares a result with its reference, under a tolerance that comes from the reference alone."""
 
-import copy
 import ctypes
 import functools
 import json
@@ -13,10 +12,11 @@ from typing import Any, Literal, get_args
 import numpy
 import torch
 
-from kvet.rounding.rerun import output_leaves, rerun, widening_to
+from kvet.isolation import Isolation
+from kvet.rounding.limits import TypeLimits
+from kvet.rounding.rerun import output_leaves, rerun
 from kvet.workers.channel import Json, Message
-from kvet.workers.host_only import HostOnly
-from kvet.workers.tensors import dtype_name, encode_outputs, map_tensors, tensors_in
+from kvet.workers.tensors import dtype_name, encode_outputs, tensors_in
 
 __all__ = ["Match", "Precision", "ToleranceWarning", "assert_matches", "compare"]
 
@@ -61,21 +61,6 @@ def _by_address(tensors: Message) -> Json:
     return {**tensors.body, "blobs": places}
 
 
-def _place_for(dtype: str) -> Callable[[torch.Tensor], torch.Tensor]:
-    """For the tensors that a function holds: one copy of each, on the CPU and wide enough."""
-    copies: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-    least_bytes = getattr(torch, dtype).itemsize if dtype else 0
-
-    def place(tensor: torch.Tensor) -> torch.Tensor:
-        if tensor.is_cuda or (tensor.is_floating_point() and tensor.itemsize < least_bytes):
-            if id(tensor) not in copies:
-                copies[id(tensor)] = tensor, widening_to(dtype)(tensor.cpu())
-            return copies[id(tensor)][1]
-        return tensor
-
-    return place
-
-
 class _Reference:
     """Each run has its own inputs and model, and the caller's random numbers, which it leaves."""
 
@@ -83,24 +68,20 @@ class _Reference:
         self._function = function
         self._arguments = arguments
         self._lent: dict[str | None, Any] = {}  # what the library may still read
+        self._limits = TypeLimits()
         self.is_random = False
         self.interruption: BaseException | None = None
 
     def run(self, dtype: str = "", around: Callable[[Any], Message] | None = None) -> Message:
-        function = self._function
-        if isinstance(function, torch.nn.Module):
-            function = copy.deepcopy(function).to("cpu", getattr(torch, dtype, None))
-        widen = widening_to(dtype)
-        inputs, keywords = map_tensors(
-            lambda given: widen(given.detach().cpu()).requires_grad_(given.requires_grad),
-            self._arguments,
-        )
+        inputs, keywords = self._arguments
+
+        def call() -> Any:
+            return Isolation(dtype).call(self._function, *inputs, **keywords)
+
         before = torch.get_rng_state()
         try:
-            with HostOnly(_place_for(dtype)):
-                if around is None:
-                    return _encoded(function(*inputs, **keywords))
-                return around(lambda: output_leaves(function(*inputs, **keywords)))
+            with self._limits.kept(is_own_run=around is None):
+                return _encoded(call()) if around is None else around(lambda: output_leaves(call()))
         finally:
             self.is_random |= not torch.equal(before, torch.get_rng_state())
             torch.set_rng_state(before)
@@ -135,6 +116,9 @@ def _match(
         )
     runner = _Reference(reference, arguments)
     ours, native = _encoded(actual), runner.run()
+    for output in native.body["outputs"]:
+        if "blob" not in output and output["dtype"] != "NoneType":
+            raise TypeError(f"{output['name']} is a {output['dtype']}, which kvet cannot compare")
     if all(output["dtype"] == "NoneType" for output in native.body["outputs"]):
         raise ValueError("the reference returns nothing, so there is nothing to compare")
     request = options | {
@@ -148,6 +132,8 @@ def _match(
         raise runner.interruption
     if "error" in reply:
         raise RuntimeError(reply["error"])
+    if runner.is_random and reply["outcome"] != "match":
+        reply["message"] += "\nThe reference draws random numbers, on the CPU."
     return Match(**reply)
 
 

@@ -67,6 +67,8 @@ void write_results(const CalibrateArguments& arguments, verify::CalibrationResul
 int calibrate_and_report(const CalibrateArguments& arguments, verify::Options options) {
   apply_limits(arguments.limits, options);
   check_destinations(arguments);
+  if (options.problem.filename() == "definition.json")
+    options.problem = fs::absolute(options.problem).parent_path();
   const bool is_for_a_contract = !arguments.contract_to_write.empty();
   if (is_for_a_contract && options.contract.file.empty())
     options.contract = contract_at(arguments.contract_to_write);

@@ -18,6 +18,10 @@ constexpr std::size_t kLongestRow = 1024;  // read twice, the second time from t
 // A large tensor is always cut into this many, so that any number of threads gives one result.
 constexpr std::size_t kParts = 16;
 constexpr std::size_t kLeastSizeForThreads = 1 << 21;
+// A mask fills a row with one huge number, far above all its real elements.
+constexpr double kLeastFill = 1000;
+constexpr double kRangeOfFills = 16;
+constexpr double kGapBelowAFill = 256;
 
 // Cuts long rows into nearly equal pieces, which are then rows.
 class Rows {
@@ -60,8 +64,27 @@ class Band {
     for (std::size_t i = row.begin; i < row.end; ++i) {
       sums.magnitudes += finite_size(oracle_[i]);
       sums.spread += finite_size(spread_at(i));
+      sums.peak = std::max(sums.peak, finite_size(oracle_[i]));
     }
     return sums;
+  }
+
+  // As if the whole row were like its real elements.
+  RowSums without_fills(const Row& row, const RowSums& all) const {
+    if (all.peak < kLeastFill) return all;
+    RowSums rest;
+    double count = 0;
+    for (std::size_t i = row.begin; i < row.end; ++i) {
+      const double size = finite_size(oracle_[i]);
+      if (size >= all.peak / kRangeOfFills) continue;
+      if (size >= all.peak / kGapBelowAFill) return all;
+      rest.magnitudes += size;
+      rest.spread += finite_size(spread_at(i));
+      ++count;
+    }
+    if (rest.magnitudes == 0) return all;
+    const double factor = static_cast<double>(row.end - row.begin) / count;
+    return {factor * rest.magnitudes, factor * rest.spread};
   }
 
   double floor(const Row& row, const RowSums& sums) const {
@@ -82,6 +105,7 @@ class Band {
       RowSums sums = sum_row(part);
       const bool is_plain = !oracle_.is_integer() && std::isfinite(sums.magnitudes + sums.spread);
       if (!is_plain) sums = finite_sums(part);
+      sums = without_fills(part, sums);
       const double least = floor(part, sums);
       result.scale += sums.magnitudes;
       result.mean_allowance += least * static_cast<double>(part.end - part.begin) +
@@ -193,7 +217,7 @@ std::vector<double> allowances(const Elements& oracle, const Tolerance& toleranc
   std::vector<double> allowed(oracle.size());
   for (std::size_t number = 0; number < band.rows.count(); ++number) {
     const Row row = band.row(number);
-    const double floor = band.floor(row, band.finite_sums(row));
+    const double floor = band.floor(row, band.without_fills(row, band.finite_sums(row)));
     for (std::size_t i = row.begin; i < row.end; ++i) allowed[i] = band.allowance(i, floor);
   }
   return allowed;

@@ -15,7 +15,7 @@ using Spread = std::vector<double>;
 
 // An element may differ from the oracle's by
 //   absolute + relative * |oracle| + its spread
-//   + the mean, over its row, of (row_relative * |oracle| + spread).
+//   + the mean, over its row, of (row_relative * |oracle| + spread), leaving out a mask's fills.
 // An integer may differ by its own spread alone.
 struct Tolerance {
   double relative = 0;

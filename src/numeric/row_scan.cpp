@@ -1,5 +1,6 @@
 #include "numeric/row_scan.h"
 
+#include <algorithm>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -55,14 +56,18 @@ template <class O, class D>
 void add_sums(D d, const O* oracle, const Row& row, std::size_t& at, RowSums& sums) {
   auto magnitudes = hn::Zero(d);
   auto spread = hn::Zero(d);
+  auto peak = hn::Zero(d);
   std::size_t i = at;
   for (; i + hn::Lanes(d) <= row.end; i += hn::Lanes(d)) {
-    magnitudes = hn::Add(magnitudes, hn::Abs(load(d, oracle + i)));
+    const auto size = hn::Abs(load(d, oracle + i));
+    magnitudes = hn::Add(magnitudes, size);
+    peak = hn::Max(peak, size);
     if (row.spread != nullptr) spread = hn::Add(spread, load(d, row.spread + i));
   }
   at = i;
   sums.magnitudes += hn::GetLane(hn::SumOfLanes(d, magnitudes));
   sums.spread += hn::GetLane(hn::SumOfLanes(d, spread));
+  sums.peak = std::max(sums.peak, hn::GetLane(hn::MaxOfLanes(d, peak)));
 }
 
 struct Limit {

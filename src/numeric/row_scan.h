@@ -15,6 +15,7 @@ struct Row {
 struct RowSums {
   double magnitudes = 0;
   double spread = 0;
+  double peak = 0;  // the greatest magnitude
 };
 
 RowSums sum_row(const Row& row);

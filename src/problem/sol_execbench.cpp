@@ -1,6 +1,7 @@
 #include "problem/sol_execbench.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -15,6 +16,7 @@ namespace {
 using nlohmann::json;
 
 constexpr int kDeepestJson = 64;
+constexpr std::array kInputTypes = {"random", "scalar", "safetensors", "custom"};
 
 InputError fault_at(const std::string& place, std::string_view cause) {
   return InputError(fmt::format("{}: {}", place, cause));
@@ -57,8 +59,15 @@ Workload workload_in(const std::string& line, const std::string& place) {
     for (const auto& [name, size] : row.at("axes").get<json::object_t>())
       workload.axes[name] = axis_size(name, size, place);
     workload.inputs = row.at("inputs").dump();
-    for (const auto& [name, source] : row.at("inputs").get<json::object_t>())
-      workload.has_stored_inputs |= source.at("type") == "safetensors";
+    for (const auto& [name, source] : row.at("inputs").get<json::object_t>()) {
+      const std::string type = source.at("type");
+      if (std::ranges::count(kInputTypes, type) == 0) {
+        throw fault_at(place, fmt::format("{} has the type \"{}\"; the types are {}", name, type,
+                                          fmt::join(kInputTypes, ", ")));
+      }
+      workload.input_names.push_back(name);
+      workload.has_stored_inputs |= type == "safetensors";
+    }
     if (const json stated = row.value("tolerance", json());
         !stated.is_null() && !stated.is_object())
       throw fault_at(place, "tolerance must be an object");
@@ -113,10 +122,16 @@ Definition::Definition(const fs::path& folder)
     for (const char* key : {"inputs", "outputs", "reference"}) {
       if (!definition.contains(key)) throw fault_at(path_, fmt::format("it has no \"{}\"", key));
     }
+    for (const auto& [name, input] : definition.at("inputs").get<json::object_t>())
+      inputs_.insert(name);
   });
 }
 
 void Definition::check(const Workload& workload) const {
+  for (const std::string& name : workload.input_names) {
+    if (!inputs_.contains(name))
+      throw fault_at(workload.place, fmt::format("the definition has no input \"{}\"", name));
+  }
   for (const std::string& name : variable_axes_) {
     if (!workload.axes.contains(name))
       throw fault_at(workload.place, fmt::format("the axis {} is given no size", name));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "support/files.h"
@@ -12,6 +13,7 @@ struct Workload {
   std::string place;  // "workload.jsonl:3"
   std::string uuid;
   std::map<std::string, std::int64_t> axes;
+  std::vector<std::string> input_names;
   std::string inputs;  // as JSON
   bool has_stored_inputs = false;
 };
@@ -56,6 +58,7 @@ class Definition {
   std::string text_;
   std::map<std::string, std::int64_t> constant_axes_;
   std::vector<std::string> variable_axes_;
+  std::set<std::string> inputs_;
 };
 
 }  // namespace kvet::problem

@@ -165,11 +165,13 @@ Expectation Reference::run(const Draw& drawn) {
                         {"backward", inputs.procedure == Procedure::gradients},
                         {"watch_state", watches_state(inputs)}}});
   Outputs native = take_outputs(reply);
-  const auto is_none = [](const Output& output) { return output.dtype == "NoneType"; };
+  const auto is_none = [](const Output& output) {
+    return output.shape.empty() && output.elements.size() == 0;
+  };
   if (inputs.procedure != Procedure::gradients && std::ranges::all_of(native, is_none)) {
-    throw InputError(
-        fmt::format("{}: Model.forward returns nothing, so there is nothing to compare",
-                    launcher_.problem().name()));
+    throw InputError(fmt::format(
+        "{}: Model.forward returns nothing that can be compared, such as a tensor or a number",
+        launcher_.problem().name()));
   }
   is_stateful_ = reply.body.at("is_stateful");
   Expectation expected{.effects = side_effects_in(reply)};

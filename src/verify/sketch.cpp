@@ -31,9 +31,9 @@ Sketch sketch_of(Expectation& expected) {
     const std::size_t stride = oracle.size() / kSketchValues / 6 * 6 + 1;
     for (std::size_t at = 0; at < oracle.size(); at += stride) sketch.values.push_back(oracle[at]);
     sketch.values.push_back(scale);
-    const double allowance =
-        oracle.is_integer() ? 0 : expected.standard.survey(i, grade).mean_allowance;
-    sketch.allowances.resize(sketch.values.size(), allowance + kLeastChange * scale);
+    const numeric::Comparison own =
+        oracle.is_integer() ? numeric::Comparison() : expected.standard.survey(i, grade);
+    sketch.allowances.resize(sketch.values.size(), own.mean_allowance + kLeastChange * own.scale);
   }
   return sketch;
 }

@@ -112,6 +112,23 @@ def check_modules_and_a_custom_backward():
     assert [failure.kind for failure in result.failures] == ["wrong-gradient"], result
 
 
+def check_an_input_that_the_reference_updates_is_a_result():
+    def reference(x, cache):
+        cache.add_(2 * x)
+
+    def kernel(sign):
+        def update(x, cache):
+            cache.add_(ours.twice(x), alpha=sign)
+
+        return update
+
+    cache = X.clone()
+    right = verify(reference, kernel(1), X, cache, gates="values,inputs,determinism,integrity")
+    assert right and torch.equal(cache, X), right
+    (failure,) = verify(reference, kernel(-1), X, cache).failures
+    assert failure.tensor == "input cache"
+
+
 def check_an_exception_has_its_line():
     def kernel(x):
         return ours.twice(x).view(7, -1)  # does not divide

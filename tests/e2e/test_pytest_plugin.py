@@ -67,6 +67,7 @@ EXPECTED = {
     "test_in_unittest": ["failure", *STRAY],
     "test_spoiled_fixture[first]": ["error", "in the fixture spoiled", *STRAY],
     "test_spoiled_fixture[second]": ["error", "in the fixture spoiled", *STRAY],
+    "test_spoiled_fixture_by_name": ["failure", "in the fixture spoiled", *STRAY],
     "test_fault_in_teardown": ["error", "in teardown", *STRAY],
     "test_table": ["error", "while importing fault_at_import_suite.py", *STRAY],
     "test_gap_waived": ["error", '"unsupported" is no kind of failure that can be allowed'],
@@ -93,7 +94,7 @@ def test_each_outcome_and_the_summary(run):
         assert [part for part in parts if part not in run.outcomes[name][1]] == [], name
     assert "kvet" not in run.outcomes["test_wrong_by_its_own_assertion"][1]
     assert run.status == 1
-    assert f"17 launches in 17 tests; {13 + 2 * has_keys} with faults, 5 inconclusive" in run.output
+    assert f"17 launches in 17 tests; {14 + 2 * has_keys} with faults, 5 inconclusive" in run.output
     assert "5 inconclusive in " in run.output.splitlines()[-1]
 
 

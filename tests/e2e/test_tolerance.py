@@ -1,6 +1,7 @@
 """The tolerance itself, through kvet.testing. PyTorch on the CPU stands in for kernels."""
 
 import copy
+import dataclasses
 
 import numpy
 import pytest
@@ -186,3 +187,58 @@ def test_the_callers_inputs_and_random_numbers_are_left_alone():
     kept, state = x.clone(), torch.get_rng_state()
     assert not compare(x, lambda x: x.add_(torch.rand(100)), x)
     assert torch.equal(x, kept) and torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [(torch.float32, -1e9), (torch.float16, -1e4)])
+def test_a_masks_fill_does_not_excuse_its_row(dtype, fill):
+    x = torch.randn(64, 64).to(dtype)
+    mask = torch.full_like(x, fill).triu(1)
+    assert_matches((x.double() / 3 + mask).to(dtype), lambda x: x / 3 + mask, x)
+    wrong = x / 3 + mask
+    wrong[20, 5] += 0.05
+    assert compare(wrong, lambda x: x / 3 + mask, x).outcome == "mismatch"
+
+
+def test_every_kind_of_result_is_compared_or_refused():
+    pair = dataclasses.make_dataclass("Pair", ["first", "second"])
+    x = torch.rand(5)
+    for form in (torch.Tensor.numpy, lambda x: pair(1, x), lambda x: complex(1, x[0].item())):
+        assert compare(form(x), form, x) and not compare(form(x + 1), form, x)
+    with pytest.raises(TypeError, match="output is a str"):
+        compare("a", lambda: "b")
+
+
+def test_what_a_reference_holds_is_neither_changed_nor_narrowed():
+    x, total, norm = torch.randn(8, 64), torch.randn(8, 64), torch.nn.BatchNorm1d(64)
+    before = total.clone()
+    assert not compare(before + 2 * x, lambda x: (total.add_(x), total)[1], x)
+    assert compare(before + x, lambda x: (total.add_(x), total)[1], x)
+    assert not compare(x, lambda x: norm(x), x)
+    assert torch.equal(total, before) and norm.num_batches_tracked == 0
+
+    class Turn(torch.nn.Module):
+        def forward(self, x):
+            return x * self.turns
+
+    model = Turn()
+    model.register_buffer("turns", torch.randn(64, dtype=torch.complex64))
+    assert compare(x * model.turns.real + 0j, model, x).outcome == "mismatch"
+    assert_matches(x.relu(), torch.nn.ReLU(inplace=True), x.clone().requires_grad_() * 1)
+
+
+def test_an_epsilon_that_comes_from_the_dtype_stays_in_the_oracle():
+    def spelt_out(x):
+        return x * (x.square().mean(1, True) + torch.finfo(x.dtype).eps).rsqrt()
+
+    x = torch.randn(8, 64) * 1e-3
+    for reference in (spelt_out, torch.nn.RMSNorm(64)):
+        assert_matches(spelt_out(x), reference, x)
+        assert compare(x * x.square().mean(1, True).rsqrt(), reference, x).outcome == "mismatch"
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
+def test_a_stable_sort_has_no_free_ties(dtype):
+    keys = torch.randint(4, (100,)).to(dtype)
+    reversed_ties = 99 - keys.flip(0).argsort(stable=True)
+    assert compare(reversed_ties, torch.argsort, keys)
+    assert not compare(reversed_ties, lambda keys: keys.argsort(stable=True), keys)

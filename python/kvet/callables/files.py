@@ -1,6 +1,7 @@
 """Writes the problem and the solution that stand for two callables."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import os
@@ -14,7 +15,8 @@ import torch
 from kvet import user_files, virtual_gpu
 from kvet.callables import dimensions, packing
 from kvet.errors import InputError
-from kvet.workers.tensors import leaves, tensors_in
+from kvet.isolation import Isolation
+from kvet.workers.tensors import address_of, leaves, tensors_in
 
 _PLAIN_VALUES = (torch.Tensor, torch.dtype, bool, int, float, str, type(None))
 _MOST_SOURCE_BYTES = 4 << 20  # that the command reads
@@ -43,7 +45,8 @@ def _checked_inputs(inputs: object) -> list[Any]:
     if not isinstance(inputs, list | tuple):
         given = "is missing" if inputs is None else f"is a {type(inputs).__name__}"
         raise InputError(f"callables need a list of examples, as in inputs=[x]; inputs {given}")
-    for name, leaf in leaves(inputs, "inputs"):
+    records = [("an input", value) for value in inputs if dataclasses.is_dataclass(value)]
+    for name, leaf in [*records, *leaves(inputs, "inputs")]:
         if not isinstance(leaf, torch.Tensor) and type(leaf) not in _PLAIN_VALUES:
             raise InputError(
                 f"{name} is a {type(leaf).__name__}, and an example must be a tensor, a number, a "
@@ -96,6 +99,26 @@ def _origins(uses: packing.Uses) -> list[str]:
     return found
 
 
+def _updated_inputs(reference: Function, inputs: list[Any], names: list[str]) -> dict[str, int]:
+    """Those that the reference writes and does not return, as it does a cache or a residual."""
+    isolation = Isolation()
+    try:
+        with torch.no_grad(), torch.random.fork_rng([]):
+            returned = set(map(address_of, tensors_in(isolation.call(reference, *inputs))))
+    except Exception:  # the command says why
+        return {}
+
+    def is_updated(tensor: torch.Tensor) -> bool:
+        twin = isolation.as_left(tensor)
+        return twin._version > 0 and address_of(twin) not in returned
+
+    return {
+        name: index
+        for index, name in enumerate(names)
+        if any(map(is_updated, tensors_in(inputs[index])))
+    }
+
+
 def write_files(
     folder: Path,
     reference: Function,
@@ -117,6 +140,7 @@ def write_files(
             "the reference uses an extension, but must be plain PyTorch. Are the arguments "
             "swapped? The order is: kvet.verify(reference, solution, inputs=...)"
         )
+    packed_reference.updated = packed_solution.updated = _updated_inputs(reference, given, names)
     if dims is None:
         examples, sizes = dimensions.inferred(given, names, reference_uses.shapes | uses.shapes)
     else:

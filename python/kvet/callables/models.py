@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 
 from kvet.callables import unpacking
+from kvet.workers.tensors import Named
 
 
 class _Unpickler(pickle.Unpickler):
@@ -74,4 +75,15 @@ def maker(file: str, name: str, **mentions: object) -> Callable[[], Any]:
     # A failed build is then reported as such, and an extension's operators are registered.
     for extension, arguments in packed.extensions:
         unpacking.extension_part(extension, arguments, "")
-    return lambda: _function_model(packed) if packed.function else pickle.loads(packed.state)
+
+    def with_updates(_: object, inputs: tuple[Any, ...], output: Any) -> Named:
+        updates = {f"input {name}": inputs[index] for name, index in packed.updated.items()}
+        return Named(updates, output=output)
+
+    def make() -> Any:
+        model = _function_model(packed) if packed.function else pickle.loads(packed.state)
+        if packed.updated:
+            model.register_forward_hook(with_updates)
+        return model
+
+    return make

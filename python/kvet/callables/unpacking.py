@@ -22,6 +22,7 @@ class Packed:
     moves_state: bool = False  # to the GPU, even what the function had on the host
     extensions: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     asks_for_cuda: bool = False
+    updated: dict[str, int] = field(default_factory=dict)  # inputs that are results too
 
 
 @dataclass

@@ -18,6 +18,7 @@ _TIE_BREAK = 1e-14
 class Choice:
     scores: torch.Tensor  # with three dimensions: before, along and after the axis of choice
     indices: torch.Tensor
+    has_fixed_ties: bool = False  # as a stable sort's are
 
 
 def is_choice(name: str, func: Any) -> bool:
@@ -53,7 +54,8 @@ def choose(
         scores.shape[axis],
         math.prod(scores.shape[axis + 1 :]),
     )
-    return result, Choice(scores.reshape(shape), indices.clone())
+    has_fixed_ties = kwargs.get("stable") and (result[0].diff(dim=axis) == 0).any()
+    return result, Choice(scores.reshape(shape), indices.clone(), bool(has_fixed_ties))
 
 
 def scores_behind(output: Any, choices: list[Choice]) -> torch.Tensor | None:
@@ -61,5 +63,5 @@ def scores_behind(output: Any, choices: list[Choice]) -> torch.Tensor | None:
         return None
     for choice in reversed(choices):
         if torch.equal(choice.indices.flatten(), output.flatten().long()):
-            return choice.scores
+            return None if choice.has_fixed_ties else choice.scores
     return None

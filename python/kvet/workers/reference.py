@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from kvet.rounding.limits import TypeLimits
 from kvet.rounding.rerun import Leaves, output_leaves, rerun, widening_to
 from kvet.workers import cost, model_state, tf32, user_code
 from kvet.workers.channel import Json, Message
@@ -69,6 +70,7 @@ class Reference:
         self._snapshot: Any = None
         self._wide_model: tuple[str, Any] | None = None
         self._is_stateful: bool | None = None
+        self._limits = TypeLimits()
         self._modes = contextlib.ExitStack()
 
     def explain(self, error: BaseException) -> Json:
@@ -154,7 +156,9 @@ class Reference:
         before = model_state.checksums(self._model) if watch_state else None
         seed_all(self._seed)
         random_state = torch.get_rng_state()
-        reply = self._call(self._model, inputs)
+        self._limits = TypeLimits()
+        with self._limits.kept(is_own_run=True):
+            reply = self._call(self._model, inputs)
         reply.body["uses_randomness"] = not torch.equal(random_state, torch.get_rng_state())
         reply.body["changed_inputs"] = changed_inputs(given, tensors_in(self._inputs))
         reply.body["state_changes"] = model_state.changes(self._model, before) if before else {}
@@ -177,7 +181,8 @@ class Reference:
             return output_leaves(model(*inputs))
 
         seed_all(self._seed)
-        return rerun(call, dtype, noise, seed)
+        with self._limits.kept(is_own_run=False):
+            return rerun(call, dtype, noise, seed)
 
     def rerun_reseeded(self) -> Message:
         return self._again(self._snapshot, 1)

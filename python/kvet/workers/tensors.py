@@ -1,6 +1,7 @@
 """Nested values that hold tensors, and their form on the wire."""
 
 import contextlib
+import dataclasses
 import numbers
 import random
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +13,10 @@ import torch
 from kvet.workers.channel import Json
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+class Named(dict[str, Any]):
+    """Results whose keys are their whole names."""
 
 
 def seed_all(seed: int) -> None:
@@ -36,7 +41,10 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from leaves(part, f"{name}[{index}]")
     elif isinstance(value, Mapping):
         for key in sorted(value, key=str):
-            yield from leaves(value[key], f"{name}[{key!r}]")
+            yield from leaves(value[key], key if isinstance(value, Named) else f"{name}[{key!r}]")
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        for field in dataclasses.fields(value):
+            yield from leaves(getattr(value, field.name, None), f"{name}.{field.name}")
     else:
         yield name, value
 
@@ -77,7 +85,10 @@ def address_of(tensor: torch.Tensor) -> int:
 
 def encode(name: str, leaf: Any, blobs: list[memoryview]) -> Json:
     """Describes the leaf, and appends its elements to `blobs`, exactly."""
-    tensor = torch.tensor(leaf) if isinstance(leaf, numbers.Real) else leaf
+    is_array = isinstance(leaf, numpy.ndarray | numpy.generic) and leaf.dtype.kind in "biufc"
+    tensor = leaf
+    if is_array or isinstance(leaf, numbers.Complex):
+        tensor = torch.tensor(numpy.array(leaf) if is_array else leaf)
     if not isinstance(tensor, torch.Tensor):
         return {"name": name, "dtype": type(leaf).__name__}
     elements = _widened(tensor).contiguous().reshape(-1)

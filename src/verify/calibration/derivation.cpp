@@ -16,6 +16,17 @@ constexpr std::int64_t kShorterSums = 8;
 constexpr double kSavingOfBlas = 0.75;  // of a multiply-add's work, which is a virtual GPU's
 constexpr double kMostCalibrationWork = 4 * kCaseWork;
 
+bool halve_batch(problem::Sizes& sizes, std::size_t kept,
+                 const std::vector<problem::Dimension>& dimensions) {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (i == kept || dimensions[i].role != problem::Dimension::Role::batch || sizes[i] < 4)
+      continue;
+    sizes[i] /= 2;
+    return true;
+  }
+  return false;
+}
+
 // Errors, and often values, grow with the length of a sum, so other sizes give way to it.
 problem::Sizes sizes_with_long_sums(problem::Shrinker& shrinker) {
   problem::Sizes sizes = shrinker.shrink({kCaseWork});
@@ -39,7 +50,8 @@ problem::Sizes sizes_with_long_sums(problem::Shrinker& shrinker) {
   for (std::size_t index = 0; index < sizes.size(); ++index) {
     problem::Sizes other = sizes;
     other[index] = shrinker.declared()[index];
-    take(other);
+    while (!take(other) && halve_batch(other, index, shrinker.dimensions())) {
+    }
   }
   return sizes;
 }

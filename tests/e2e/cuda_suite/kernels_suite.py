@@ -98,6 +98,10 @@ def test_spoiled_fixture(spoiled, user):
     assert spoiled.shape == (6, 100)
 
 
+def test_spoiled_fixture_by_name(request):
+    assert request.getfixturevalue("spoiled").shape == (6, 100)
+
+
 @pytest.fixture
 def untidy(x):
     yield

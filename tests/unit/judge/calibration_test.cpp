@@ -91,6 +91,7 @@ TEST(WorkloadFile, NamesTheLineAndTheCause) {
            {"\n{\"uuid\": ", "w.jsonl:2: parse error"},
            {R"({"uuid": "a"})", "w.jsonl:1: key 'axes' not found"},
            {R"({"uuid": "a", "axes": {"n": -1}})", "the axis n must be a whole number"},
+           {R"({"uuid": "a", "axes": {}, "inputs": {"x": {"type": "scalr"}}})", "x has the type"},
            {std::string(9999, '['), "nests over 64 deep"},
            {std::string(99999, '1'), "the line is over"}}) {
     EXPECT_THAT([&text = text] { workloads_in(text); },

@@ -12,7 +12,7 @@ namespace {
 using tolerance::Envelope;
 
 TEST(Fit, CoversEveryPointAndFindsTheLine) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::uniform_real_distribution<double> share(0, 1);
   Envelope envelope;
   std::vector<std::pair<double, double>> points;

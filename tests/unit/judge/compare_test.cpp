@@ -58,7 +58,7 @@ TEST(Compare, IntegersAreExactButForTheirOwnSpread) {
 
 // The last size is shared among threads.
 TEST(Compare, AgreesWithItsAllowancesAtAnySize) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::uniform_real_distribution<float> value(-1, 1);
   for (const auto& [rows, length] : {std::pair{1, 1}, {3, 47}, {2, 2500}, {2100, 1001}}) {
     std::vector<float> wanted(static_cast<std::size_t>(rows) * length);

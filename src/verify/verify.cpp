@@ -173,9 +173,11 @@ class Verification {
   bool is_reference_lost_ = false;
 };
 
-// Another release may have another tolerance.
+// Another release may have another tolerance, and so another worst element.
 std::string_view without_tolerance(std::string_view message) {
-  return message.substr(0, message.find(" within "));
+  const bool has_tolerance = message.find(" within ") != std::string_view::npos;
+  return has_tolerance ? message.substr(0, std::min(message.find('['), message.find(" within ")))
+                       : message;
 }
 
 template <class Step>

@@ -61,11 +61,21 @@ bool Candidate::ensure_model(const Setup& setup, Execution& execution) {
     reply.body.at("parameter_sums").get_to(parameter_sums_);
   };
   const std::string stage = "constructing the model";
-  if (ask({{{"request", "construct"},
-            {"sizes", setup.sizes},
-            {"seed", setup.seed},
-            {"dtype", setup.dtype}}},
-          stage, execution, accept) &&
+  const auto construct = [&](const std::vector<double>& factors) {
+    return ask({{{"request", "construct"},
+                 {"sizes", setup.sizes},
+                 {"seed", setup.seed},
+                 {"dtype", setup.dtype},
+                 {"factors", factors}}},
+               stage, execution, accept);
+  };
+  const auto rescale = [&] {
+    const std::vector<double> factors = rescaling(parameter_sums_, setup.parameter_sums);
+    if (std::ranges::count(factors, 1.0) == std::ssize(factors)) return true;
+    was_rescaled_ = true;
+    return construct(factors);
+  };
+  if (construct({}) && rescale() &&
       (setup.redrawn.empty() ||
        ask({{{"request", "redraw"}, {"keys", setup.redrawn}}}, stage, execution))) {
     model_ = setup;

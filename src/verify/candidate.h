@@ -53,6 +53,7 @@ class Candidate {
   const std::string& class_name() const { return class_name_; }
   const std::set<std::int64_t>& mentioned_numbers() const { return numbers_; }
   const std::vector<double>& parameter_sums() const { return parameter_sums_; }
+  bool was_rescaled() const { return was_rescaled_; }  // see rescaling()
   const std::set<std::string>& compilers() const { return compilers_; }
 
  private:
@@ -79,6 +80,7 @@ class Candidate {
   std::optional<Finding> failed_build_;
   std::set<std::int64_t> numbers_;
   std::vector<double> parameter_sums_;
+  bool was_rescaled_ = false;
   std::set<std::string> compilers_;
   int builds_ = 0;
   ptx::Alteration alteration_;

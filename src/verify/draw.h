@@ -14,6 +14,7 @@ struct Setup {
   std::uint32_t seed = 0;
   std::string dtype;
   RedrawKeys redrawn;
+  std::vector<double> parameter_sums;  // the reference's, which the solution's should equal
 
   bool operator==(const Setup&) const = default;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "support/text.h"
@@ -82,6 +83,22 @@ const HeldTensor* counterpart_of(const HeldTensor& wanted, const HeldTensors& re
   const bool is_alone = group.size() == 1 && parameters_like(reference).size() == 1;
   const HeldTensor* found = is_alone ? group.front() : namesake(wanted, group);
   return found != nullptr && found->shape == wanted.shape ? found : nullptr;
+}
+
+bool has_sum(const std::vector<double>& sums, double wanted) {
+  return std::ranges::any_of(sums,
+                             [&](double sum) { return std::abs(sum - wanted) <= 1e-6 * wanted; });
+}
+
+std::vector<double> rescaling(const std::vector<double>& ours, const std::vector<double>& theirs) {
+  constexpr double kNearly = 1e-4;
+  std::vector<double> factors(ours.size(), 1);
+  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (std::abs(ours[i] - theirs[i]) < kNearly * theirs[i] && !has_sum(theirs, ours[i]) &&
+        !has_sum(ours, theirs[i]))
+      factors[i] = theirs[i] / ours[i];
+  }
+  return factors;
 }
 
 }  // namespace kvet::verify

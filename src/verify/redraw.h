@@ -38,4 +38,11 @@ Redraw plan_redraw(const HeldTensors& reference, const HeldTensors& solution, bo
 const HeldTensor* counterpart_of(const HeldTensor& wanted, const HeldTensors& reference,
                                  const HeldTensors& solution);
 
+// A parameter's sum of magnitudes tells whether two models drew it alike.
+bool has_sum(const std::vector<double>& sums, double wanted);
+
+// For each of the solution's parameters, the factor that makes it one of the reference's, if it is
+// all but that; otherwise 1. An initialiser's gain of 2.236 for sqrt(5) is no fault of a kernel.
+std::vector<double> rescaling(const std::vector<double>& ours, const std::vector<double>& theirs);
+
 }  // namespace kvet::verify

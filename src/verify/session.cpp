@@ -83,6 +83,7 @@ std::optional<Draw> Session::draw(const Sizes& sizes, const Case& inputs) {
     Draw drawn = reference_.draw(inputs);
     drawn.setup = requested_->first;
     drawn.setup.redrawn = redraw_.solution;
+    drawn.setup.parameter_sums = parameter_sums_;
     if (inputs_.empty()) check_input_names(contract(), inputs_ = drawn.described);
     if (const auto first = std::ranges::find_if(drawn.dtypes, is_float_dtype);
         float_dtype_.empty() && first != drawn.dtypes.end()) {
@@ -150,6 +151,11 @@ Conditions Session::conditions_for(const Sizes& sizes, const Case& inputs) {
 Execution Session::execute(const Draw& drawn, const Conditions& conditions) {
   Execution execution =
       intercept ? intercept(drawn, conditions) : candidate_.run(drawn, conditions);
+  if (candidate_.was_rescaled()) {
+    notes_.insert(
+        "The solution's initial weights are within 0.01% of the reference's, as when a gain is "
+        "written to few digits. They were scaled to match.");
+  }
   if (execution.fault) {
     candidate_.discard_model();
     start_afresh();
@@ -174,10 +180,8 @@ void Session::restart_candidate() {
 }
 
 bool Session::has_same_weights() const {
-  return std::ranges::all_of(parameter_sums_, [&](double wanted) {
-    return std::ranges::any_of(candidate_.parameter_sums(),
-                               [&](double sum) { return std::abs(sum - wanted) <= 1e-6 * wanted; });
-  });
+  return std::ranges::all_of(
+      parameter_sums_, [&](double wanted) { return has_sum(candidate_.parameter_sums(), wanted); });
 }
 
 }  // namespace kvet::verify

@@ -133,6 +133,19 @@ def test_weights_state_and_dropout_match_the_reference(verify):
     assert report["usual_check"]["outcome"] == "fail"
 
 
+def test_an_initialisers_gain_may_be_written_to_few_digits(verify):
+    def layer(gain):
+        init = "self.w = torch.nn.Parameter(torch.empty(dim, dim))\n"
+        return {"init": init + f"torch.nn.init.kaiming_uniform_(self.w, a={gain})"}
+
+    forward = "return x @ self.w"
+    reference = problem(forward, **layer(5**0.5))
+    report = verify(reference, python_solution(forward, **layer(2.236)))
+    assert report.verdict == "pass" and "scaled to match" in report["notes"][0]
+    report = verify(reference, python_solution(forward, **layer(2.2)))
+    assert report.verdict == "broken" and "initial weights" in report.finding()["detail"]
+
+
 def test_a_reference_that_asks_for_cuda_and_a_solution_named_model(verify):
     reference = problem(
         "return x + torch.ones(dim, device='cuda')", inputs="torch.rand(batch_size, dim).cuda()"

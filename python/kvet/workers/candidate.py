@@ -17,6 +17,7 @@ from kvet.workers.problem_source import ProblemSource
 from kvet.workers.quick_meta import quick_meta
 from kvet.workers.solution_numbers import mentioned_numbers
 from kvet.workers.tensors import (
+    float_parameters,
     leaves,
     map_tensors,
     parameter_sums,
@@ -65,8 +66,10 @@ class Candidate:
             numbers=mentioned_numbers(tree, entry, self._namespace),
         )
 
-    def construct(self, sizes: list[int], seed: int, dtype: str) -> Message:
+    def construct(self, sizes: list[int], seed: int, dtype: str, factors: list[float]) -> Message:
         self._construct(sizes, seed)
+        for parameter, factor in zip(float_parameters(self._model), factors, strict=False):
+            parameter.mul_(factor)
         sums = parameter_sums(self._model)
         self._caller = self._move_model(dtype)
         return self._reply(parameter_sums=sums)

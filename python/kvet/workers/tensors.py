@@ -61,10 +61,14 @@ def summary(tensor: torch.Tensor) -> str:
     return f"{dtype_name(tensor)}{list(tensor.shape)}"
 
 
+def float_parameters(model: Any) -> list[torch.Tensor]:
+    parameters = model.parameters() if isinstance(model, torch.nn.Module) else []
+    return [p.detach() for p in parameters if p.is_floating_point()]
+
+
 def parameter_sums(model: Any) -> list[float]:
     """Tells whether two models drew the same weights, whatever their names and layouts."""
-    parameters = model.parameters() if isinstance(model, torch.nn.Module) else []
-    return [float(p.detach().abs().sum().nan_to_num()) for p in parameters if p.is_floating_point()]
+    return [float(p.abs().sum().nan_to_num()) for p in float_parameters(model)]
 
 
 def _widened(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,9 @@
 kvet_component(tolerance
   SOURCES error_place.cpp fit.cpp grade.cpp output.cpp ranking.cpp standard.cpp wording.cpp
   LINKS kvet_numeric kvet_support nlohmann_json::nlohmann_json)
-target_compile_options(kvet_tolerance PRIVATE -O1)
+if(NOT KVET_SANITIZE)
+  target_compile_options(kvet_tolerance PRIVATE -O1)
+endif()
 
 # For kvet.testing, which compares inside the caller's process.
 add_library(kvet_match SHARED match.cpp)

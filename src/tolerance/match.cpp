@@ -87,8 +87,10 @@ json match(const json& request, RerunCallback callback) {
     if (!reply.contains("where")) reply["where"] = judgement.where;
   }
   if (gravest != Outcome::too_sensitive && request.at("grades")) {
-    const auto delivered =
-        standard.delivered(actual, standard.grade(), required == Grade::tf32, reruns);
+    const bool meets_finest = required == standard.grade() && gravest != Outcome::wrong;
+    const auto delivered = meets_finest ? required
+                                        : standard.delivered(actual, standard.grade(),
+                                                             required == Grade::tf32, reruns);
     if (delivered) reply["delivered"] = name_of(*delivered);
     if (delivered > required) message += loss_of_precision(*delivered, required);
   }

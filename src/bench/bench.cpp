@@ -4,6 +4,7 @@
 
 #include "bench/measurement.h"
 #include "bench/screen.h"
+#include "gpu/card_lock.h"
 #include "gpu/clock_lock.h"
 #include "sol/sol.h"
 #include "support/errors.h"
@@ -37,6 +38,10 @@ class Bench {
     write_file(folder_.path() / "reference.py", kReferenceAsSolution);
     baseline_for(workloads_.front());  // a bad one is refused before any work
     look_before_timing();
+    if (!settings_.rehearses) {
+      first().progress("waiting to have the GPU alone");
+      turn_.emplace(card(), gpu::CardLock::Use::alone);
+    }
     if (!card().is_stand_in && barriers_.empty()) prepare_hardware();
     for (std::size_t i = 0; i < workloads_.size(); ++i) result_.workloads.push_back(time(i));
     return std::move(result_);
@@ -167,6 +172,7 @@ class Bench {
   std::span<const StagedWorkload> workloads_;
   fs::path baseline_;
   Result result_;
+  std::optional<gpu::CardLock> turn_;
   TemporaryFolder folder_;
   std::vector<Finding> barriers_;  // to timing any workload
   verify::NamedSizes rehearsal_sizes_;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/exit_code.h"
+#include "cli/subject.h"
 #include "report/json.h"
 #include "report/junit.h"
 #include "report/progress.h"
@@ -65,6 +66,14 @@ void apply_limits(const JudgingArguments& arguments, verify::Options& options) {
   if (arguments.memory_limit) {
     options.memory_limit = static_cast<std::uint64_t>(*arguments.memory_limit * kGibibyte);
   }
+}
+
+void add_crew_options(CLI::App& command, cluster::Staffing& staffing) {
+  command.add_option("-j,--jobs", staffing.lanes, "How many at a time (one for each core)")
+      ->check(CLI::Range(1, 10'000));
+  command.add_option("--ray", staffing.ray, "Run on a Ray cluster; `local` starts one here")
+      ->check(not_empty())
+      ->type_name("ADDRESS");
 }
 
 void add_judging_options(CLI::App& command, JudgingArguments& arguments) {

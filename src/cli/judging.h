@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "cluster/crew.h"
 #include "verify/options.h"
 #include "verify/result.h"
 
@@ -24,6 +25,8 @@ struct JudgingArguments {
 // The limits and --json alone, for a command that gives no verdict.
 void add_limit_options(CLI::App& command, JudgingArguments& arguments);
 void apply_limits(const JudgingArguments& arguments, verify::Options& options);
+
+void add_crew_options(CLI::App& command, cluster::Staffing& staffing);
 
 void add_judging_options(CLI::App& command, JudgingArguments& arguments);
 

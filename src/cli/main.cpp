@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "cli/audit.h"
 #include "cli/bench.h"
 #include "cli/calibrate.h"
 #include "cli/crosscheck.h"
@@ -39,6 +40,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   int exit_code = kExitPass;
   add_verify_command(app, exit_code);
+  add_audit_command(app, exit_code);
   add_replay_command(app, exit_code);
   add_calibrate_command(app, exit_code);
   add_mutate_command(app, exit_code);

@@ -24,7 +24,7 @@ struct Arguments {
   std::string contract;
 };
 
-verify::Options options_from(const Arguments& arguments, const CLI::App& command) {
+verify::Options options_from(const Arguments& arguments, const CLI::App& command, Subject subject) {
   verify::Options options = arguments.options;
   options.is_arch_given = command.count("--arch") > 0;
   options.device = arguments.device == "cuda"   ? verify::Device::cuda
@@ -32,28 +32,17 @@ verify::Options options_from(const Arguments& arguments, const CLI::App& command
                                                 : verify::Device::virtual_gpu;
   if (options.device != verify::Device::cuda) {
     cudart::gpu_model(options.arch);  // refuses an unknown one
-  } else if (command.get_name() != "verify") {
+  } else if (command.get_name() != "verify" && subject != Subject::many) {
     throw InputError(fmt::format("kvet {} has no use for --device cuda", command.get_name()));
   }
   options.warn = print_warning;
   options.problem = arguments.problem;
   options.solution = arguments.solution;
   options.compiler = verify::compiler_named(arguments.compiler);
-  for (const std::string_view setting : arguments.settings) {
-    const std::size_t equals = setting.find('=');
-    if (equals == std::string::npos) {
-      throw InputError(fmt::format("--set takes NAME=VALUE, not \"{}\"", setting));
-    }
-    options.settings[std::string(trimmed(setting.substr(0, equals)))] =
-        trimmed(setting.substr(equals + 1));
-  }
+  options.settings = assignments_in(arguments.settings, "--set takes NAME=VALUE");
   if (!arguments.contract.empty()) options.contract = verify::Contract::read(arguments.contract);
   options.seed = arguments.seed.value_or(options.contract.seed.value_or(options.seed));
   return options;
-}
-
-CLI::Validator not_empty() {
-  return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
 }
 
 void add_workload_options(CLI::App& command, verify::Options& options) {
@@ -87,6 +76,20 @@ void add_api_options(CLI::App& command, verify::Options& options) {
 
 }  // namespace
 
+CLI::Validator not_empty() {
+  return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
+}
+
+std::map<std::string, std::string> assignments_in(const std::vector<std::string>& words, std::string_view usage) {
+  std::map<std::string, std::string> values;
+  for (const std::string_view word : words) {
+    const std::size_t equals = word.find('=');
+    if (equals == std::string::npos) throw InputError(fmt::format("{}, not \"{}\"", usage, word));
+    values[std::string(trimmed(word.substr(0, equals)))] = trimmed(word.substr(equals + 1));
+  }
+  return values;
+}
+
 void print_warning(const std::string& warning) {
   fmt::print(stderr, "kvet: warning: {}\n", report::printable(warning));
 }
@@ -98,13 +101,15 @@ std::function<verify::Options()> add_subject_options(CLI::App& command, Subject 
                               const std::vector<std::string>& choices, const char* help) {
     command.add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
   };
-  const bool has_solution = subject == Subject::with_solution;
+  const bool has_solution = subject == Subject::with_solution || subject == Subject::many;
+  if (subject != Subject::many) {
   command
       .add_option("PROBLEM", arguments->problem,
                   "A KernelBench file, a SOL-ExecBench folder or a definition's file")
       ->required()
       ->check(not_empty());
-  if (subject != Subject::problem_alone) {
+  }
+  if (subject == Subject::with_solution || subject == Subject::may_have_solution) {
     command
         .add_option("SOLUTION", arguments->solution,
                     "A file that defines ModelNew, or a solution.json")
@@ -137,8 +142,12 @@ std::function<verify::Options()> add_subject_options(CLI::App& command, Subject 
       ->check(not_empty())
       ->type_name("FILE");
   add_workload_options(command, options);
-  add_api_options(command, options);
-  return [arguments, &command] { return options_from(*arguments, command); };
+  if (subject == Subject::many) {
+    command.remove_option(command.get_option("--workload-file"));
+  } else {
+    add_api_options(command, options);
+  }
+  return [arguments, &command, subject] { return options_from(*arguments, command, subject); };
 }
 
 }  // namespace kvet::cli

@@ -1,4 +1,4 @@
-kvet_component(gpu SOURCES card.cpp clock_lock.cpp driver.cpp library.cpp monitor.cpp
+kvet_component(gpu SOURCES card.cpp card_lock.cpp clock_lock.cpp driver.cpp library.cpp monitor.cpp
                LINKS kvet_support ${CMAKE_DL_LIBS})
 
 kvet_component(timeline SOURCES timeline.cpp LINKS nlohmann_json::nlohmann_json)

@@ -29,8 +29,9 @@ std::optional<fs::path> dataset_of(const fs::path& definition) {
   return std::nullopt;
 }
 
-template <class Wanted>
-std::vector<fs::path> files_below(const fs::path& folder, Wanted wanted) {
+}  // namespace
+
+std::vector<fs::path> files_below(const fs::path& folder, const std::function<bool(const fs::path&)>& wanted) {
   std::vector<fs::path> found;
   std::error_code error;
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,
@@ -45,8 +46,6 @@ std::vector<fs::path> files_below(const fs::path& folder, Wanted wanted) {
   std::ranges::sort(found);
   return found;
 }
-
-}  // namespace
 
 bool names_a_definition(const fs::path& problem) {
   std::error_code unknown;

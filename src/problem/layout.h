@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "support/files.h"
@@ -19,7 +20,8 @@ fs::path workload_file(const fs::path& definition, const std::string& definition
 fs::path stored_file(const fs::path& path, const fs::path& workload_file,
                      const fs::path& data_folder);
 
-// Both are in order, and leave out hidden files and folders.
+// These are in order, and leave out hidden files and folders.
+std::vector<fs::path> files_below(const fs::path& folder, const std::function<bool(const fs::path&)>& wanted);
 std::vector<fs::path> json_files_below(const fs::path& folder);  // .json and .jsonl
 std::vector<fs::path> definitions_below(const fs::path& folder);
 

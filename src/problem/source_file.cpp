@@ -60,24 +60,33 @@ SourceFile SourceFile::read(const fs::path& path, std::string_view role) {
 SourceFile::SourceFile(const fs::path& path, std::string text)
     : name_(path), path_(fs::weakly_canonical(fs::absolute(path))), text_(std::move(text)) {}
 
-std::vector<fs::path> SourceFile::with_companions() const {
+Neighbours::Neighbours(const fs::path& folder) {
+  std::error_code unlistable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unlistable)) {
+    const fs::path& file = entry.path();
+    const bool is_folder = entry.is_directory(unlistable);
+    if (!is_folder && !entry.is_regular_file(unlistable)) continue;
+    if (is_folder || is_cpp(file) || file.extension() == ".py")
+      by_stem.emplace(file.stem(), Entry{file.filename(), is_folder});
+    if (!is_folder && is_cpp(file)) cpp_files.push_back(file.filename());
+  }
+}
+
+std::vector<fs::path> SourceFile::with_companions(const Neighbours& neighbours) const {
   const std::set<std::string_view> words = words_of(text_);
   const bool may_build = words.contains("cpp_extension") && words.contains("load");
+  const fs::path folder = path_.parent_path();
   std::vector<fs::path> files = {path_};
-  std::vector<fs::path> unnamed;
-  std::error_code unlistable;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_.parent_path(), unlistable)) {
-    const fs::path& file = entry.path();
-    const bool is_named = words.contains(file.stem().native());
-    if (entry.is_directory(unlistable)) {
-      if (may_build && is_named) add_cpp_files_below(file, files);
-    } else if (entry.is_regular_file(unlistable)) {
-      if (is_cpp(file)) (is_named ? files : unnamed).push_back(file);
-      if (is_named && file.extension() == ".py") files.push_back(file);
+  for (const std::string_view word : words) {
+    for (auto [entry, last] = neighbours.by_stem.equal_range(word); entry != last; ++entry) {
+      const auto& [name, is_folder] = entry->second;
+      if (!is_folder) files.push_back(folder / name);
+      if (is_folder && may_build) add_cpp_files_below(folder / name, files);
     }
   }
-  if (may_build && unnamed.size() <= kMostEntries) {
-    files.insert(files.end(), unnamed.begin(), unnamed.end());
+  if (!may_build || neighbours.cpp_files.size() > kMostEntries) return files;
+  for (const std::string& name : neighbours.cpp_files) {
+    if (!words.contains(fs::path(name).stem().native())) files.push_back(folder / name);
   }
   return files;
 }

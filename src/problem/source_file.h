@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,19 @@
 #include "support/files.h"
 
 namespace kvet::problem {
+
+// The entries of a folder that a source file there may need, by name.
+struct Neighbours {
+  struct Entry {
+    std::string name;
+    bool is_folder = false;
+  };
+
+  explicit Neighbours(const fs::path& folder);
+
+  std::multimap<std::string, Entry, std::less<>> by_stem;
+  std::vector<std::string> cpp_files;
+};
 
 // A problem's or a solution's file.
 class SourceFile {
@@ -25,7 +39,10 @@ class SourceFile {
 
   // Itself and the source files beside it that it names, which it may import or include. If it
   // calls cpp_extension.load, also the other C++ there and in the folders that it names.
-  std::vector<fs::path> with_companions() const;
+  std::vector<fs::path> with_companions(const Neighbours& neighbours) const;
+  std::vector<fs::path> with_companions() const {
+    return with_companions(Neighbours(path_.parent_path()));
+  }
 
   // Empty if there is no such line. Lines count from 1.
   std::string line(int number) const;

@@ -27,12 +27,18 @@ class Profiler {
   void run(const sol::Policy& policy) {
     inquiry_.footing.work = kCountedWork;
     const bool runs = verify::find_sizes_that_work(inquiry_);
-    const problem::Sizes& sizes = inquiry_.footing.sizes;
-    profile_.sizes = session_.named(sizes);
-    profile_.declared_sizes = session_.named(inquiry_.shrinker.declared());
+    take_sizes();
     keep_fault(inquiry_.ledger.findings());
-    if (!runs) return;
+    if (runs) count(policy, true);
+  }
 
+  void take_sizes() {
+    profile_.sizes = session_.named(inquiry_.footing.sizes);
+    profile_.declared_sizes = session_.named(inquiry_.shrinker.declared());
+  }
+
+  void count(const sol::Policy& policy, bool with_shapes) {
+    const problem::Sizes& sizes = inquiry_.footing.sizes;
     session_.options().progress("counting");
     const Execution execution = counted_call(sizes);
     const std::vector<Finding> faults = verify::run_faults(execution);
@@ -42,8 +48,7 @@ class Profiler {
     add_kernels(execution);
     add_what_is_not_counted(execution);
     add_choices();
-    session_.options().progress("finding the launches at the declared sizes");
-    add_shapes(execution);
+    if (with_shapes) add_shapes(execution);
     const auto& compilers = session_.candidate().compilers();
     profile_.compilers.assign(compilers.begin(), compilers.end());
     try {
@@ -125,6 +130,7 @@ class Profiler {
 
   // A grid, a block and its shared memory may all follow the problem's sizes.
   void add_shapes(const Execution& counted) {
+    session_.options().progress("finding the launches at the declared sizes");
     const problem::Sizes& declared = inquiry_.shrinker.declared();
     const bool is_shrunk = inquiry_.footing.sizes != declared;
     const Execution probed =
@@ -203,6 +209,16 @@ Work Profile::total() const {
     sum.distinct_written_bytes += kernel.work.distinct_written_bytes;
   }
   return sum;
+}
+
+Profile count_after_gates(verify::Inquiry& inquiry, const sol::Gpu& gpu) {
+  Profile profile{.solution = inquiry.session.launcher().solution().name(),
+                  .arch = inquiry.session.options().arch,
+                  .gpu = gpu};
+  Profiler profiler(inquiry, profile);
+  profiler.take_sizes();
+  if (inquiry.footing.first.ran) profiler.count({}, false);
+  return profile;
 }
 
 Profile count_solution(const Installation& installation, const verify::StagedWorkload& workload,

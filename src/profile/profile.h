@@ -75,6 +75,10 @@ struct Profile {
   Work total() const;
 };
 
+// At the sizes at which a verification has judged, and with no shapes. Throws
+// verify::ReferenceFailed.
+Profile count_after_gates(verify::Inquiry& inquiry, const sol::Gpu& gpu);
+
 // Throws InputError if the problem's own code fails.
 Profile count_solution(const Installation& installation, const verify::StagedWorkload& workload,
                        const sol::Gpu& gpu, const sol::Policy& policy);

@@ -2,7 +2,7 @@
 find_library(KVET_PUGIXML libpugixml.a REQUIRED)
 
 kvet_component(report
-  SOURCES calibration.cpp extraction.cpp json.cpp junit.cpp live.cpp mutation.cpp progress.cpp sarif.cpp
+  SOURCES calibration.cpp csv.cpp extraction.cpp json.cpp junit.cpp live.cpp mutation.cpp progress.cpp sarif.cpp
           style.cpp svg.cpp terminal.cpp wording.cpp
   LINKS kvet_verify kvet_verify_calibration kvet_verify_mutation ${KVET_PUGIXML})
 target_compile_options(kvet_report PRIVATE -O0)

@@ -56,6 +56,8 @@ Json encode(const verify::Finding& finding) {
   if (finding.thread) object["thread"] = *finding.thread;
   add_text("tensor", finding.tensor);
   add_text("where", finding.where);
+  if (const auto& [shape, rows] = finding.error_map; !rows.empty())
+    object["error_map"] = {{"shape", shape}, {"rows", rows}};
   if (const auto& memory = finding.memory) {
     add_text("space", memory->space);
     add_text("access", memory->access);

@@ -38,6 +38,11 @@ void Progress::show(const std::string& step) {
   next_line_ = Clock::now() + 3s;
 }
 
+void Progress::update(const std::string& step) {
+  const std::lock_guard lock(mutex_);
+  step_ = printable(step);
+}
+
 void Progress::draw() {
   if (step_.empty()) return;
   const auto now = Clock::now();
@@ -48,6 +53,22 @@ void Progress::draw() {
     std::fputs((line + "\n").c_str(), stderr);
     next_line_ = now + 30s;
   }
+}
+
+std::string Pace::bar(std::uint64_t done, std::uint64_t all) {
+  constexpr std::uint64_t kWidth = 20;
+  const auto now = std::chrono::steady_clock::now();
+  if (!done_before_) {
+    done_before_ = done;
+    start_ = now;
+  }
+  const std::string filled(kWidth * done / std::max<std::uint64_t>(all, 1), '#');
+  std::string text = fmt::format("[{:.<{}}] {} of {}", filled, kWidth, done, all);
+  if (done == done_before_) return text;
+  const double left = (now - start_) / 1.0s * static_cast<double>(all - done) / static_cast<double>(done - *done_before_);
+  if (left >= 7200) return fmt::format("{}, about {:.1f} h left", text, left / 3600);
+  if (left >= 120) return fmt::format("{}, about {:.0f} min left", text, left / 60);
+  return fmt::format("{}, about {:.0f} s left", text, left);
 }
 
 }  // namespace kvet::report

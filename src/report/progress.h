@@ -3,6 +3,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -16,6 +17,8 @@ class Progress {
   ~Progress();
 
   void show(const std::string& step);
+  // The same step, further on.
+  void update(const std::string& step);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -29,6 +32,17 @@ class Progress {
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::jthread ticker_;
+};
+
+// The time that is left of many like jobs, from the pace since the first was under way.
+class Pace {
+ public:
+  // "[#####.....] 50 of 100, about 3 min left". Those that are done at the first call were so before.
+  std::string bar(std::uint64_t done, std::uint64_t all);
+
+ private:
+  std::optional<std::uint64_t> done_before_;
+  std::chrono::steady_clock::time_point start_;
 };
 
 }  // namespace kvet::report

@@ -1,15 +1,18 @@
 #include "support/files.h"
 
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <sstream>
 #include <system_error>
+#include <thread>
 
 #include "support/errors.h"
+#include "support/interrupt.h"
+#include "support/replacement.h"
 #include "support/text.h"
 
 namespace kvet {
@@ -32,13 +35,22 @@ void write_file(const fs::path& path, std::string_view content) {
   if (!file) throw_errno("cannot write " + path.string());
 }
 
+Replacement::Replacement(const fs::path& path)
+    : target_(fs::weakly_canonical(fs::absolute(path))),
+      folder_(target_.parent_path()),
+      stream_(folder_.path() / target_.filename(), std::ios::binary) {}
+
+void Replacement::commit() {
+  const fs::path staged = folder_.path() / target_.filename();
+  if (!stream_.flush()) throw_errno("cannot write " + target_.string());
+  if (fs::exists(target_)) fs::permissions(staged, fs::status(target_).permissions());
+  fs::rename(staged, target_);
+}
+
 void replace_file(const fs::path& path, std::string_view content) {
-  const fs::path target = fs::weakly_canonical(fs::absolute(path));
-  const TemporaryFolder folder(target.parent_path());
-  const fs::path staged = folder.path() / target.filename();
-  write_file(staged, content);
-  if (fs::exists(target)) fs::permissions(staged, fs::status(target).permissions());
-  fs::rename(staged, target);
+  Replacement file(path);
+  file.stream() << content;
+  file.commit();
 }
 
 void check_writable(const fs::path& path, std::string_view role) {
@@ -87,6 +99,14 @@ std::optional<fs::path> find_program(std::string_view name) {
 
 void FileDescriptor::close() {
   if (fd_ >= 0) ::close(std::exchange(fd_, -1));
+}
+
+void wait_for_lock(const FileDescriptor& file, int mode) {
+  while (flock(file.get(), mode | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK && errno != EINTR) throw_errno("cannot take a lock");
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
 }
 
 TemporaryFolder::TemporaryFolder(const fs::path& parent) {

@@ -48,6 +48,9 @@ class FileDescriptor {
   int fd_ = -1;
 };
 
+// Locks a file or a folder, as flock(2) does with `mode`, and waits for it interruptibly.
+void wait_for_lock(const FileDescriptor& file, int mode);
+
 // A fresh private folder, removed with all that it holds.
 class TemporaryFolder {
  public:

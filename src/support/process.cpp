@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,6 +63,8 @@ bool prepare_child(const Command& command, std::vector<int>& descriptors, pid_t 
   setrlimit(RLIMIT_CORE, &no_core);
   const rlimit data{command.data_limit, command.data_limit};
   if (command.data_limit != 0) setrlimit(RLIMIT_DATA, &data);
+  const rlimit file{command.file_limit, command.file_limit};
+  if (command.file_limit != 0) setrlimit(RLIMIT_FSIZE, &file);
   return command.folder.empty() || chdir(command.folder.c_str()) == 0;
 }
 
@@ -109,6 +112,14 @@ Pipe::Pipe() {
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
   read_end = FileDescriptor(ends[0]);
   write_end = FileDescriptor(ends[1]);
+}
+
+SocketPair::SocketPair(int type) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno("cannot make a socket");
+  near_end = FileDescriptor(ends[0]);
+  far_end = FileDescriptor(ends[1]);
 }
 
 CommandResult run(const Command& command, Seconds time_limit, const std::stop_token& stop) {

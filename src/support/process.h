@@ -22,6 +22,9 @@ struct Command {
   bool inherit_environment = true;
   fs::path folder;               // the working folder; empty keeps ours
   std::uint64_t data_limit = 0;  // bytes of private writable memory for each process; 0 is no limit
+  std::uint64_t file_limit = 0;  // bytes in each file that it writes; 0 is no limit
+
+  bool operator==(const Command&) const = default;
 };
 
 struct ExitStatus {
@@ -54,6 +57,12 @@ struct Pipe {
   Pipe();
   FileDescriptor read_end;
   FileDescriptor write_end;
+};
+
+struct SocketPair {
+  explicit SocketPair(int type);  // such as SOCK_STREAM
+  FileDescriptor near_end;
+  FileDescriptor far_end;
 };
 
 struct CommandResult {

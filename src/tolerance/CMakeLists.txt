@@ -1,5 +1,5 @@
 kvet_component(tolerance
-  SOURCES error_place.cpp fit.cpp grade.cpp output.cpp ranking.cpp standard.cpp wording.cpp
+  SOURCES error_map.cpp error_place.cpp fit.cpp grade.cpp output.cpp ranking.cpp standard.cpp wording.cpp
   LINKS kvet_numeric kvet_support nlohmann_json::nlohmann_json)
 if(NOT KVET_SANITIZE)
   target_compile_options(kvet_tolerance PRIVATE -O1)

@@ -29,13 +29,18 @@ bool is_comparable(const Output& actual, const Output& wanted) {
 }
 
 template <class Compare>
-std::string place_of_errors(const Output& oracle, Compare compare) {
+void locate_errors(Judgement& judgement, const Output& oracle, Compare compare) {
   const std::size_t parts = oracle.dtype.starts_with("complex") ? 2 : 1;
   std::vector<std::int64_t> shape = oracle.shape;
   if (!shape.empty()) shape.back() *= static_cast<std::int64_t>(parts);
   ErrorPlace place(shape);
-  compare([&](std::size_t index) { place.add(index); });
-  return shape.empty() ? "everywhere" : place.text();
+  ErrorMapper mapper(shape);
+  compare([&](std::size_t index) {
+    place.add(index);
+    if (!shape.empty()) mapper.add(index);
+  });
+  judgement.where = shape.empty() ? "everywhere" : place.text();
+  if (!shape.empty()) judgement.map = mapper.map();
 }
 
 }  // namespace
@@ -229,7 +234,7 @@ Judgements Standard::judge(const Outputs& actual, Grade grade, Reruns& reruns) {
   Judgements judgements = judge_briefly(actual, grade, reruns);
   for (std::size_t i = 0; i < judgements.size(); ++i) {
     if (!judgements[i].is_wrong()) continue;
-    judgements[i].where = place_of_errors(
+    locate_errors(judgements[i], 
         oracle()[i], [&](const auto& on_mismatch) { compare(actual[i], i, grade, on_mismatch); });
   }
   return judgements;
@@ -251,7 +256,7 @@ Judgements Standard::judge(const Outputs& actual, const StatedTolerance& stated,
     judgements[i].found = compare_output({});
     if (judgements[i].found.mismatches == 0) continue;
     judgements[i].outcome = Outcome::wrong;
-    judgements[i].where = place_of_errors(oracle()[i], compare_output);
+    locate_errors(judgements[i], oracle()[i], compare_output);
   }
   return judgements;
 }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "numeric/compare.h"
+#include "tolerance/error_map.h"
 #include "tolerance/grade.h"
 #include "tolerance/output.h"
 
@@ -54,6 +55,7 @@ struct Judgement {
   Outcome outcome = Outcome::right;
   numeric::Comparison found;
   std::string where;  // the wrong elements lie
+  ErrorMap map;
 
   bool is_wrong() const { return outcome == Outcome::wrong; }
 };

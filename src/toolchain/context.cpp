@@ -10,6 +10,7 @@ namespace {
 
 constexpr Seconds kCompileLimit{600};
 constexpr std::uint64_t kCompileMemory = std::uint64_t{8} << 30;
+constexpr std::uint64_t kCompiledFileLimit = std::uint64_t{1} << 30;
 constexpr std::size_t kOutputShown = 4000;
 
 }  // namespace
@@ -69,6 +70,7 @@ CommandResult Context::run_confined(Words arguments, const Workspace& workspace,
                                     const std::stop_token& stop) const {
   Command command = plain_command(std::move(arguments), workspace.path());
   command.data_limit = kCompileMemory;
+  command.file_limit = kCompiledFileLimit;
   return run(options.confine ? options.confine(command) : command, kCompileLimit, stop);
 }
 

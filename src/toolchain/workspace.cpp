@@ -5,10 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <thread>
 #include <vector>
-
-#include "support/interrupt.h"
 
 namespace kvet::toolchain {
 namespace {
@@ -22,14 +19,6 @@ FileDescriptor open_folder(const fs::path& folder) {
 bool try_lock(const FileDescriptor& file) { return flock(file.get(), LOCK_EX | LOCK_NB) == 0; }
 
 }  // namespace
-
-void wait_for_lock(const FileDescriptor& file, int mode) {
-  while (flock(file.get(), mode | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK && errno != EINTR) throw_errno("cannot take a lock in the cache");
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
 
 Workspace::Workspace(const fs::path& parent) {
   // Keeps sweep() out between making the folder and locking it.

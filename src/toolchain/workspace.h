@@ -30,7 +30,4 @@ class Workspace {
   std::optional<TemporaryFolder> folder_;
 };
 
-// Locks a file or a folder, as flock(2) does with `mode`, and waits for it interruptibly.
-void wait_for_lock(const FileDescriptor& file, int mode);
-
 }  // namespace kvet::toolchain

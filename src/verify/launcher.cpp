@@ -1,9 +1,14 @@
 #include "verify/launcher.h"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "support/errors.h"
 #include "support/text.h"
+#include "verify/warmth.h"
 #include "worker/python.h"
 #include "worker/worker.h"
 
@@ -28,7 +33,19 @@ bool require_sandbox(bool wanted) {
                    "says how to mend the sandbox; to run without it, add --no-sandbox.");
 }
 
+// Not the cache, which every sandbox sees. What killed processes have left here is removed.
+fs::path folder_of_judges() {
+  fs::path folder = fs::canonical(fs::temp_directory_path()) / fmt::format("kvet-judges-{}", getuid());
+  mkdir(folder.c_str(), S_IRWXU);
+  if (struct stat status{}; lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != getuid())
+    throw EnvironmentError(fmt::format("cannot make {} a folder of this user's own", folder.string()));
+  toolchain::Workspace::sweep(folder);
+  return folder;
+}
+
 }  // namespace
+
+Warmth::Warmth(bool is_sandboxed) : folder(folder_of_judges()), sandbox(require_sandbox(is_sandboxed)), nursery(is_sandboxed) {}
 
 SpareWorkers::SpareWorkers() = default;
 SpareWorkers::~SpareWorkers() = default;
@@ -39,7 +56,7 @@ Launcher::Launcher(const Installation& installation, const Options& options)
       problem_(problem::SourceFile::read(options.problem, "problem")),
       solution_(options.solution.empty() ? problem::SourceFile(options.problem, "")
                                          : problem::SourceFile::read(options.solution, "solution")),
-      sandbox_(require_sandbox(options.sandbox)),
+      sandbox_(options.warmth != nullptr ? options.warmth->sandbox : own_sandbox_.emplace(require_sandbox(options.sandbox))),
       toolchain_(installation, toolchain_options(options.compiler)) {
   if (!options.problem_name.empty()) problem_.rename(options.problem_name);
   if (!options.solution_name.empty()) solution_.rename(options.solution_name);
@@ -69,12 +86,13 @@ toolchain::Options Launcher::toolchain_options(toolchain::CompilerChoice compile
   return {.arch = options_.arch,
           .compiler = compiler,
           .for_hardware = has_hardware(),
-          .confine = [this](Command command) { return confine(std::move(command), true); },
+          .confine = [this](Command command) { return sandbox_.confine(std::move(command), readable_paths(true)); },
           .progress = options_.progress};
 }
 
-Command Launcher::confine(Command command, bool sees_solution, Gpus gpus) const {
+std::vector<fs::path> Launcher::readable_paths(bool sees_solution) const {
   std::vector<fs::path> readable = toolchain_.readable_paths();
+  if (options_.warmth != nullptr) readable.push_back(options_.warmth->folder.path());
   const auto add = [&](const std::vector<fs::path>& files) {
     readable.insert(readable.end(), files.begin(), files.end());
   };
@@ -88,14 +106,15 @@ Command Launcher::confine(Command command, bool sees_solution, Gpus gpus) const 
   for (const fs::directory_entry& entry : fs::directory_iterator(installation_.package)) {
     if (entry.is_symlink()) readable.push_back(fs::read_symlink(entry));
   }
-  if (gpus == Gpus::usable) readable.push_back(options_.card->driver.parent_path());
-  return sandbox_.confine(std::move(command), readable, gpus);
+  return readable;
 }
 
 std::unique_ptr<worker::Worker> Launcher::start(const std::string& role, bool has_gpu) {
   const bool sees_solution = role == "candidate";
   const bool is_real = has_gpu && has_hardware();
-  Command command = worker::python_command(installation_, "kvet.workers");
+  // A real GPU's driver does not survive a fork, and an import may start it.
+  Warmth* const warmth = is_real ? nullptr : options_.warmth;
+  Command command = worker::python_command(installation_, warmth != nullptr ? "kvet.workers.parent" : "kvet.workers");
   command.arguments.push_back(role);
   if (sees_solution) {
     // Importing Inductor may start a real GPU's driver, which does not survive the keeper's fork.
@@ -114,11 +133,16 @@ std::unique_ptr<worker::Worker> Launcher::start(const std::string& role, bool ha
     command.arguments.insert(command.arguments.end(),
                              {installation_.runtime_library(), device.hooks, device.device});
   }
+  std::vector<fs::path> readable = readable_paths(sees_solution);
+  if (is_real) readable.push_back(options_.card->driver.parent_path());
+  const worker::Limits limits{.time = options_.time_limit,
+                              .memory_bytes = options_.memory_limit,
+                              .limits_mappings = !is_real};
+  if (warmth != nullptr) {
+    return warmth->nursery.start(sandbox_.confine(std::move(command), readable, Gpus::hidden, worker::Sandbox::Init::command), limits);
+  }
   return std::make_unique<worker::Worker>(
-      confine(std::move(command), sees_solution, is_real ? Gpus::usable : Gpus::hidden),
-      worker::Limits{.time = options_.time_limit,
-                     .memory_bytes = options_.memory_limit,
-                     .limits_mappings = !is_real});
+      sandbox_.confine(std::move(command), readable, is_real ? Gpus::usable : Gpus::hidden), limits);
 }
 
 // At the declared sizes a CPU would take too long.

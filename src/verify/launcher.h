@@ -45,8 +45,7 @@ class Launcher {
 
  private:
   toolchain::Options toolchain_options(toolchain::CompilerChoice compiler) const;
-  Command confine(Command command, bool sees_solution,
-                  worker::Sandbox::Gpus gpus = worker::Sandbox::Gpus::hidden) const;
+  std::vector<fs::path> readable_paths(bool sees_solution) const;
   std::unique_ptr<worker::Worker> start(const std::string& role, bool has_gpu);
 
   const Installation& installation_;
@@ -54,7 +53,8 @@ class Launcher {
   problem::SourceFile problem_;
   problem::SourceFile solution_;
   std::vector<problem::SourceFile> origins_;
-  worker::Sandbox sandbox_;
+  std::optional<worker::Sandbox> own_sandbox_;
+  const worker::Sandbox& sandbox_;
   toolchain::Toolchain toolchain_;
   std::map<fs::path, toolchain::Resources> resources_;  // by PTX file
 };

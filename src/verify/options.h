@@ -17,7 +17,9 @@
 
 namespace kvet::verify {
 
+class Inquiry;
 struct SpareWorkers;
+struct Warmth;
 
 // What Staging knows of a workload, beyond its generated files.
 struct StagedFacts {
@@ -51,6 +53,7 @@ struct Options {
   std::optional<StagedFacts> staged;
   bool is_brief = false;                 // a few cases, since another workload has had them all
   std::shared_ptr<SpareWorkers> spares;  // which one verification leaves to the next
+  Warmth* warmth = nullptr;              // in a process that judges many solutions
   Contract contract;
   std::string arch = "sm_90";
   bool is_arch_given = false;
@@ -67,6 +70,8 @@ struct Options {
   bool sandbox = true;
   Seconds time_limit{60};                               // for one call into a worker
   std::uint64_t memory_limit = std::uint64_t{8} << 30;  // for each worker
+  // Called when the gates have run on the virtual GPU, while the workers are still there.
+  std::function<void(Inquiry&)> afterwards;
   // Told what is under way. Called from several threads.
   std::function<void(const std::string&)> progress = [](const std::string&) {};
   std::function<void(const std::string&)> warn = [](const std::string&) {};

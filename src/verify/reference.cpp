@@ -9,6 +9,7 @@
 #include "support/text.h"
 #include "verify/faults.h"
 #include "verify/replies.h"
+#include "verify/warmth.h"
 #include "worker/worker.h"
 
 namespace kvet::verify {
@@ -45,7 +46,13 @@ bool differ_beyond_rounding(const Outputs& left, const Outputs& right) {
 }  // namespace
 
 Reference::Reference(Launcher& launcher)
-    : launcher_(launcher), worker_(launcher.start_reference()) {}
+    : launcher_(launcher), worker_(launcher.start_reference()) {
+  const Options& options = launcher.options();
+  if (options.warmth == nullptr || (options.card && options.full_size)) return;
+  memoised_ = std::make_unique<MemoisedDialogue>(
+      options.warmth->memo, options.staged ? options.staged->workload : "",
+      [this](const Message& request) { return worker_->ask(request); });
+}
 
 Reference::~Reference() = default;
 
@@ -57,7 +64,8 @@ Message Reference::ask(const Message& request) {
   const problem::SourceFile& file = launcher_.problem();
   Message reply;
   try {
-    reply = worker_->ask(request);
+    const bool is_own_file = request.body.value("path", file.path()) == file.path();
+    reply = memoised_ && is_own_file ? memoised_->ask(request) : worker_->ask(request);
   } catch (const worker::WorkerLost& lost) {
     throw ReferenceFailed(fmt::format("{}: the reference {}", file.name(), lost.what()), 0,
                           lost.cause != worker::WorkerLost::Cause::crash, true);
@@ -182,7 +190,8 @@ Expectation Reference::run(const Draw& drawn) {
   const Contract& contract = launcher_.options().contract;
   Message reply = ask({{{"request", "run"},
                         {"backward", inputs.procedure == Procedure::gradients},
-                        {"watch_state", watches_state(inputs)}}});
+                        {"watch_state", watches_state(inputs)},
+{"is_stateful", is_stateful_ ? json(*is_stateful_) : json()}}});
   Outputs native = take_outputs(reply);
   const auto is_none = [](const Output& output) {
     return output.shape.empty() && output.elements.size() == 0;
@@ -192,7 +201,7 @@ Expectation Reference::run(const Draw& drawn) {
         "{}: Model.forward returns nothing that can be compared, such as a tensor or a number",
         launcher_.problem().name()));
   }
-  is_stateful_ = reply.body.at("is_stateful");
+  is_stateful_ = reply.body.at("is_stateful").get<bool>();
   Expectation expected{.effects = side_effects_in(reply)};
   if (reply.body.at("uses_randomness").get<bool>()) {
     auto other = ask_for_rerun({{{"request", "rerun_reseeded"}}});

@@ -31,6 +31,8 @@ class InvalidReference : public InputError {
   using InputError::InputError;
 };
 
+class MemoisedDialogue;
+
 // The judge's side of the reference worker.
 class Reference : public tolerance::Reruns {
  public:
@@ -56,7 +58,7 @@ class Reference : public tolerance::Reruns {
   // Runs the reference as it is written, on the last draw.
   Expectation run(const Draw& drawn);
   // Whether a call's result depends on the calls before it. Known after the first run.
-  bool is_stateful() const { return is_stateful_; }
+  bool is_stateful() const { return is_stateful_.value_or(false); }
 
   // Why it has left the card that it was given, if it has.
   const std::string& why_on_host() const { return why_on_host_; }
@@ -71,7 +73,8 @@ class Reference : public tolerance::Reruns {
 
   Launcher& launcher_;
   std::unique_ptr<worker::Worker> worker_;
-  bool is_stateful_ = false;
+  std::unique_ptr<MemoisedDialogue> memoised_;  // where a process judges many solutions
+  std::optional<bool> is_stateful_;
   std::string why_on_host_;
 };
 

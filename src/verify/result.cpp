@@ -48,6 +48,18 @@ Verdict Result::verdict() const {
   return has_gap || has_own_gap ? Verdict::inconclusive : Verdict::pass;
 }
 
+std::optional<Finding> Result::cause() const {
+  const bool is_gap = verdict() == Verdict::inconclusive;
+  std::vector<Finding> causes;
+  for (const GateResult& gate : gates) {
+    std::ranges::copy_if(gate.findings, std::back_inserter(causes), [&](const Finding& finding) {
+      return is_gap ? finding.is_gap() : finding.is_failure();
+    });
+  }
+  if (causes.empty()) return std::nullopt;
+  return std::ranges::min(causes, {}, &Finding::gravity);
+}
+
 const char* name_of(Verdict verdict) {
   return std::array{"pass", "fragile", "broken", "inconclusive"}[static_cast<int>(verdict)];
 }

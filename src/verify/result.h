@@ -5,10 +5,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "problem/sizes.h"
+#include "tolerance/error_map.h"
 
 namespace kvet::verify {
 
@@ -76,6 +78,7 @@ struct Finding {
   std::optional<Index3> thread;
   std::string tensor;
   std::string where;  // its wrong elements lie
+  tolerance::ErrorMap error_map;
   std::optional<MemoryAccess> memory;
   std::int64_t count = 1;
   std::string case_name;
@@ -94,6 +97,8 @@ struct Finding {
 
   bool is_failure() const { return severity == Severity::failure; }
   bool is_gap() const { return severity == Severity::gap; }
+  // The gravest come first.
+  auto gravity() const { return std::tuple(severity, !own_terms, !caused_by.empty()); }
   // Whether both are one fault, seen in two runs.
   bool has_same_cause(const Finding& that) const;
 };
@@ -226,6 +231,7 @@ struct Result {
   double seconds = 0;
 
   Verdict verdict() const;
+  std::optional<Finding> cause() const;  // of a verdict other than `pass`
 };
 
 const char* name_of(Verdict verdict);

@@ -13,6 +13,7 @@
 #include "problem/layout.h"
 #include "problem/source_file.h"
 #include "support/text.h"
+#include "verify/warmth.h"
 
 namespace kvet::verify {
 
@@ -95,6 +96,7 @@ void add_terms_of_a_definition(Options& options) {
 
 Staging::Staging(const Options& given)
     : given_(given),
+      folder_(given.warmth != nullptr ? given.warmth->folder.path() : fs::temp_directory_path()),
       problem_name_(given.problem_name.empty() ? given.problem.string() : given.problem_name),
       solution_name_(given.solution_name.empty() ? given.solution.string() : given.solution_name) {
   if (problem::names_a_definition(given.problem)) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "gpu/card_lock.h"
 #include "support/errors.h"
 #include "verify/baseline.h"
 #include "verify/configurations.h"
@@ -80,6 +81,8 @@ class Verification {
     ledger_.link_causes();
     return summarise();
   }
+
+  bool has_lost_reference() const { return is_reference_lost_; }
 
  private:
   bool find_footing() {
@@ -205,6 +208,8 @@ Result timed(const Installation& installation, const Options& options, const std
   const auto start = std::chrono::steady_clock::now();
   const GateSet gates = gates_for(options);
   const GateSet reported = only_gate.empty() ? gates : GateSet(gates_named({only_gate}));
+  std::optional<gpu::CardLock> lock;
+  if (options.card) lock.emplace(*options.card, gpu::CardLock::Use::shared);
   Launcher launcher(installation, options);
   options.progress("starting PyTorch");
   Session session(launcher);
@@ -213,6 +218,8 @@ Result timed(const Installation& installation, const Options& options, const std
   Inquiry inquiry(examiner, ledger, reported);
   Verification verification(inquiry, gates);
   Result result = step(verification);
+  if (options.afterwards && !options.card && !verification.has_lost_reference())
+    options.afterwards(inquiry);
   if (options.spares) {
     options.spares->reference = session.reference().release();
     options.spares->candidate = session.candidate().release();

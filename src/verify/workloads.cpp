@@ -61,41 +61,11 @@ void add_gates_left_out(Result& result, const Options& asked) {
       "with no other signs, scales or shapes. --all-gates runs the rest, which takes long.");
 }
 
-Result unjudged(const Options& options, const char* kind, const std::string& why) {
-  Result result{.problem = options.problem_name,
-                .solution = options.solution_name,
-                .arch = options.arch,
-                .seed = options.seed,
-                .sandboxed = options.sandbox};
-  const Finding gap{.severity = Finding::Severity::gap,
-                    .kind = kind,
-                    .message = why,
-                    .gate = gates_for(options).first()};
-  result.gates.push_back({gap.gate, Status::inconclusive, why, {gap}});
-  return result;
-}
-
-// The gravest come first.
-auto gravity_of(const Finding& finding) {
-  return std::tuple(finding.severity, !finding.own_terms, !finding.caused_by.empty());
-}
-
-std::optional<Finding> cause_of_verdict(const Result& result) {
-  std::vector<Finding> causes;
-  for (const GateResult& gate : result.gates) {
-    std::ranges::copy_if(gate.findings, std::back_inserter(causes), [&](const Finding& finding) {
-      return result.verdict() == Verdict::inconclusive ? finding.is_gap() : finding.is_failure();
-    });
-  }
-  if (causes.empty()) return std::nullopt;
-  return std::ranges::min(causes, {}, gravity_of);
-}
-
 WorkloadResult summary_of(const Result& result, Extent extent) {
   WorkloadResult summary{.extent = extent,
                          .verdict = result.verdict(),
                          .usual_check = result.usual_check,
-                         .cause = cause_of_verdict(result)};
+                         .cause = result.cause()};
   if (result.cases.size() <= 1) summary.extent = Extent::not_run;
   bool has_run_whole = false;
   for (const CaseRecord& record : result.cases) {
@@ -127,11 +97,11 @@ void merge_gate(GateResult& into, const GateResult& other) {
     into.counts.*count += other.counts.*count;
   for (const Finding& finding : other.findings) {
     const auto is_same = [&](const Finding& kept) {
-      return kept.has_same_cause(finding) && gravity_of(kept) == gravity_of(finding);
+      return kept.has_same_cause(finding) && kept.gravity() == finding.gravity();
     };
     if (std::ranges::none_of(into.findings, is_same)) into.findings.push_back(finding);
   }
-  std::ranges::stable_sort(into.findings, {}, gravity_of);
+  std::ranges::stable_sort(into.findings, {}, &Finding::gravity);
 }
 
 void merge(Result& into, const Result& other) {
@@ -247,6 +217,20 @@ class WorkloadRuns {
 };
 
 }  // namespace
+
+Result unjudged(const Options& options, const char* kind, const std::string& why) {
+  Result result{.problem = options.problem_name,
+                .solution = options.solution_name,
+                .arch = options.arch,
+                .seed = options.seed,
+                .sandboxed = options.sandbox};
+  const Finding gap{.severity = Finding::Severity::gap,
+                    .kind = kind,
+                    .message = why,
+                    .gate = gates_for(options).first()};
+  result.gates.push_back({gap.gate, Status::inconclusive, why, {gap}});
+  return result;
+}
 
 const StagedWorkload& principal_of(const Staging& staging) {
   return *std::ranges::max_element(staging.workloads(), {}, [](const StagedWorkload& workload) {

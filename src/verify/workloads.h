@@ -7,6 +7,9 @@
 // One verdict for all of a definition's workloads. docs/sol-execbench.md says what runs.
 namespace kvet::verify {
 
+// An `inconclusive` result, with a gap of that kind.
+Result unjudged(const Options& options, const char* kind, const std::string& why);
+
 // The workload that goes through every gate.
 const StagedWorkload& principal_of(const Staging& staging);
 

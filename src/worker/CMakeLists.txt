@@ -1,2 +1,2 @@
-kvet_component(worker SOURCES process_tree.cpp protocol.cpp python.cpp sandbox.cpp worker.cpp
+kvet_component(worker SOURCES nursery.cpp process_tree.cpp protocol.cpp python.cpp sandbox.cpp worker.cpp
                LINKS kvet_support nlohmann_json::nlohmann_json)

@@ -17,6 +17,7 @@ struct Entry {
   pid_t id = 0;
   pid_t parent = 0;
   std::uint64_t resident_pages = 0;
+  int generation = 0;
 };
 
 // See proc_pid_stat(5). The second field is a name that may hold any character.
@@ -36,7 +37,7 @@ std::optional<Entry> read_entry(const fs::path& folder) {
 
 }  // namespace
 
-TreeUsage usage_of_tree(pid_t root) {
+TreeUsage usage_of_tree(pid_t root, int generations_left_out) {
   std::multimap<pid_t, Entry> by_parent;
   std::vector<Entry> pending;
   for (const fs::directory_entry& folder : fs::directory_iterator("/proc")) {
@@ -53,10 +54,13 @@ TreeUsage usage_of_tree(pid_t root) {
   while (!pending.empty()) {
     const Entry entry = pending.back();
     pending.pop_back();
-    ++usage.processes;
-    usage.resident_bytes += entry.resident_pages * sysconf(_SC_PAGESIZE);
+    if (entry.generation >= generations_left_out) {
+      ++usage.processes;
+      usage.resident_bytes += entry.resident_pages * sysconf(_SC_PAGESIZE);
+    }
     const auto [first, last] = by_parent.equal_range(entry.id);
-    for (auto child = first; child != last; ++child) pending.push_back(child->second);
+    for (auto child = first; child != last; ++child)
+      pending.emplace_back(child->second).generation = entry.generation + 1;
   }
   return usage;
 }

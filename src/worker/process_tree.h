@@ -11,7 +11,7 @@ struct TreeUsage {
   std::uint64_t resident_bytes = 0;
 };
 
-// What a process and all its descendants use now.
-TreeUsage usage_of_tree(pid_t root);
+// What a process and all its descendants use now, leaving out the first generations.
+TreeUsage usage_of_tree(pid_t root, int generations_left_out = 0);
 
 }  // namespace kvet::worker

@@ -65,7 +65,7 @@ Sandbox::Sandbox(bool enabled) {
   }
 }
 
-Command Sandbox::confine(Command command, const std::vector<fs::path>& readable, Gpus gpus) const {
+Command Sandbox::confine(Command command, const std::vector<fs::path>& readable, Gpus gpus, Init init) const {
   if (unconfined_scratch_) {
     clean_environment(command, unconfined_scratch_->path());
     if (command.folder.empty()) command.folder = unconfined_scratch_->path();
@@ -74,6 +74,7 @@ Command Sandbox::confine(Command command, const std::vector<fs::path>& readable,
   clean_environment(command, "/tmp");
 
   std::vector<std::string> words = {"bwrap", "--unshare-all", "--die-with-parent", "--new-session"};
+  if (init == Init::command) words.emplace_back("--as-pid-1");
   append(words, {"--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"});
   for (const char* scratch : {"/tmp", "/dev/shm"}) {
     if (can_limit_scratch_) append(words, {"--size", std::to_string(kScratchBytes)});

@@ -13,6 +13,7 @@ namespace kvet::worker {
 class Sandbox {
  public:
   enum class Gpus { hidden, usable };
+  enum class Init { of_sandbox, command };  // which is process 1, and inherits every orphan
 
   // Why the sandbox cannot start on this machine, if it cannot.
   static std::optional<std::string> obstacle();
@@ -22,7 +23,7 @@ class Sandbox {
 
   // `command.folder`, if it has one, is writable too. Otherwise it starts in the scratch folder.
   Command confine(Command command, const std::vector<fs::path>& readable,
-                  Gpus gpus = Gpus::hidden) const;
+                  Gpus gpus = Gpus::hidden, Init init = Init::of_sandbox) const;
 
  private:
   bool can_limit_scratch_ = false;

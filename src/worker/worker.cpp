@@ -13,7 +13,6 @@
 #include "support/errors.h"
 #include "support/interrupt.h"
 #include "support/text.h"
-#include "worker/process_tree.h"
 
 namespace kvet::worker {
 namespace {
@@ -41,20 +40,38 @@ std::string describe(ExitStatus status) {
   return fmt::format("crashed with SIG{} ({})", sigabbrev_np(signal), sigdescr_np(signal));
 }
 
+class OwnProcess : public Host {
+ public:
+  OwnProcess(const Command& command, int output, int socket)
+      : process_(command, {output, output, socket}) {}
+
+  bool has_exited() override { return process_.has_exited(); }
+  ExitStatus kill() override { return process_.kill(); }
+  TreeUsage usage() const override { return usage_of_tree(process_.id()); }
+
+ private:
+  Process process_;
+};
+
 }  // namespace
 
-Worker::Worker(Command command, Limits limits) : limits_(limits) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw_errno("cannot make a socket");
-  }
-  const FileDescriptor far_end(ends[1]);
-  channel_.emplace(FileDescriptor(ends[0]), limits.memory_bytes,
+Command limited(Command command, const Limits& limits) {
+  if (limits.limits_mappings) command.data_limit = limits.memory_bytes;
+  return command;
+}
+
+Worker::Worker(const Command& command, Limits limits)
+    : Worker([&](int output, int socket) {
+          return std::make_unique<OwnProcess>(limited(command, limits), output, socket);
+        }, limits) {}
+
+Worker::Worker(const Start& start, Limits limits) : limits_(limits) {
+  SocketPair sockets(SOCK_STREAM);
+  channel_.emplace(std::move(sockets.near_end), limits.memory_bytes,
                    [this](int socket, short events) { wait(socket, events); });
   Pipe pipe;
   output_pipe_ = std::move(pipe.read_end);
-  if (limits.limits_mappings) command.data_limit = limits.memory_bytes;
-  process_.emplace(command, std::vector{pipe.write_end.get(), pipe.write_end.get(), far_end.get()});
+  process_ = start(pipe.write_end.get(), sockets.far_end.get());
 }
 
 Worker::~Worker() { stop(); }
@@ -157,7 +174,7 @@ void Worker::check_limits() {
   }
   if (now < next_census_) return;
   next_census_ = now + kCensusInterval;
-  const TreeUsage usage = usage_of_tree(process_->id());
+  const TreeUsage usage = process_->usage();
   if (usage.processes > limits_.processes) {
     lose(Cause::processes, fmt::format("started more than {} processes", limits_.processes));
   }

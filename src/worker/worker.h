@@ -1,11 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
-#include "support/process.h"
+#include "worker/host.h"
 #include "worker/protocol.h"
 
 namespace kvet::worker {
@@ -17,6 +18,9 @@ struct Limits {
   // NVIDIA's driver maps far more than it touches, so beside it only resident memory is limited.
   bool limits_mappings = true;
 };
+
+// With the limits that the system enforces.
+Command limited(Command command, const Limits& limits);
 
 // The process that served requests has ended in the middle of one.
 class WorkerLost : public std::runtime_error {
@@ -38,8 +42,12 @@ class Worker {
   // Compiling has a limit of its own, of twice that time but at least two minutes.
   using Service = std::function<std::optional<Message>(const Message&)>;
 
-  // Returns at once, so that several workers start side by side.
-  Worker(Command command, Limits limits);
+  // Starts a process that prints to `output` and serves `socket`.
+  using Start = std::function<std::unique_ptr<Host>(int output, int socket)>;
+
+  // These return at once, so that several workers start side by side.
+  Worker(const Command& command, Limits limits);
+  Worker(const Start& start, Limits limits);
   ~Worker();
 
   // Throws EnvironmentError if it never got as far as reading requests.
@@ -67,7 +75,7 @@ class Worker {
   Limits limits_;
   FileDescriptor output_pipe_;
   std::string output_;
-  std::optional<Process> process_;
+  std::unique_ptr<Host> process_;
   std::optional<Channel> channel_;
   bool ready_ = false;
   Seconds time_limit_{};

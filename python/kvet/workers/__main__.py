@@ -17,6 +17,16 @@ from kvet.workers.keeper import continue_in_children
 
 Maker = Callable[[Channel], Worker]
 
+# What PyTorch imports in the course of most verifications.
+_LOADED_LATE: dict[str, list[str]] = {"reference": [], "candidate": []}
+
+
+def _import_if_there(names: list[str]) -> None:
+    """Once, and not in each new process. If one fails, whatever needs it will say why."""
+    for name in names:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
 
 def _is_on_card() -> bool:
     return "KVET_ON_CARD" in os.environ
@@ -32,16 +42,13 @@ def _import_candidate(runtime: Runtime | None) -> Maker:
     from kvet.card import Card
     from kvet.workers.candidate import Candidate
 
-    # Once, and not in each new process. If one fails, the solution's own import will say why.
-    for name in os.environ.pop("KVET_IMPORTS", "").split():
-        with contextlib.suppress(Exception):
-            importlib.import_module(name)
+    _import_if_there(os.environ.pop("KVET_IMPORTS", "").split())
     return lambda channel: Candidate(
         channel, Card(runtime) if _is_on_card() or runtime is None else runtime
     )
 
 
-def import_worker(role: str, *libraries: str) -> Maker:
+def import_worker(role: str, *libraries: str, is_for_many: bool = False) -> Maker:
     """The slow part of starting, which depends on no problem or solution."""
     faulthandler.enable(all_threads=False)
     sys.argv = sys.argv[:1]
@@ -49,6 +56,8 @@ def import_worker(role: str, *libraries: str) -> Maker:
     gc.disable()
     runtime = activate(*libraries) if libraries else None  # before anything imports PyTorch
     make = (_import_reference if role == "reference" else _import_candidate)(runtime)
+    if is_for_many:
+        _import_if_there(_LOADED_LATE[role])
     gc.freeze()
     gc.enable()
     return make

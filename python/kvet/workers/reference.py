@@ -183,8 +183,9 @@ class Reference:
         }
         return Message(body, [pickled(self._inputs)])
 
-    def run(self, backward: bool, watch_state: bool) -> Message:
-        """Runs the reference as it is written, on the last draw."""
+    def run(self, backward: bool, watch_state: bool, is_stateful: bool | None) -> Message:
+        """Runs the reference as it is written, on the last draw. It finds out what is None."""
+        self._is_stateful = is_stateful
         return self._placement.compute(self._move, lambda: self._run(backward, watch_state))
 
     def rerun(self, dtype: str, noise: dict[str, float], seed: int) -> Message:

@@ -3,11 +3,12 @@
 #include <ostream>
 
 #include "inject/campaign/output.h"
-#include "support/text.h"
+#include "report/csv.h"
 
 namespace kvet::inject {
 namespace {
 
+using report::csv_text;
 using Cells = std::vector<std::string>;
 
 void write_row(std::ostream& out, const Cells& cells) {
@@ -113,17 +114,6 @@ Cells group_cells(const Analysis& analysis, std::string_view dimension, const st
 }
 
 }  // namespace
-
-std::string csv_text(const std::string& text) {
-  const bool is_plain = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
-  const std::string valid = is_plain ? text : report::xml_text(text);
-  // A leading digit too, or "1/2" would become a date and "007" a 7.
-  const std::string_view content = trimmed(valid);
-  const bool is_live = !content.empty() && contains("=+-@0123456789", content.substr(0, 1));
-  std::string cell = is_live ? "'" : "";
-  for (const char c : valid) cell.append(c == '"' ? 2 : 1, c);
-  return cell.find_first_of(",;\"\n\t") == cell.npos ? cell : '"' + cell + '"';
-}
 
 void write_runs_csv(const Report& report, std::ostream& out) {
   ExtraColumns extra;

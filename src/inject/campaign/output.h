@@ -20,7 +20,6 @@ std::string to_json(const Report& report);
 
 void write_runs_csv(const Report& report, std::ostream& out);
 void write_groups_csv(const Report& report, std::ostream& out);
-std::string csv_text(const std::string& text);  // a cell that no spreadsheet evaluates
 
 // The plots that have something to show, by the names of their files.
 std::map<std::string, std::string> plots_of(const Report& report);

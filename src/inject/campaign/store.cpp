@@ -1,8 +1,6 @@
 #include "inject/campaign/store.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 
 #include "support/errors.h"
 #include "support/interrupt.h"
@@ -10,8 +8,7 @@
 namespace kvet::inject {
 namespace {
 
-constexpr std::int64_t kApplicationId = 0x6B766574;  // "kvet"
-constexpr std::int64_t kStoreFormat = 1;
+using store::Statement;
 
 constexpr const char* kTables = R"(
 CREATE TABLE campaigns (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, description TEXT NOT NULL);
@@ -31,26 +28,15 @@ CREATE TABLE protections (
   PRIMARY KEY (campaign, run, name)) WITHOUT ROWID;
 )";
 
-// On the folder, since closing a descriptor of the file itself would drop SQLite's own locks.
-FileDescriptor lock_for(const fs::path& folder, Store::Access access) {
-  std::error_code error;
-  if (access == Store::Access::read) {
-    if (fs::is_regular_file(Store::file_in(folder), error)) return {};
-    throw InputError(fmt::format("{} is no folder of campaigns: there is no {}", folder.string(),
-                                 Store::file_in(folder).string()));
-  }
-  if (fs::exists(folder, error) && !fs::is_directory(folder, error))
-    throw InputError(fmt::format("cannot keep a campaign in {}: it is a file", folder.string()));
-  check_writable(Store::file_in(folder), "store");
-  FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw InputError(fmt::format(
-        "another campaign is running in {}. Wait for it, or use another folder: --from reports "
-        "several side by side",
-        folder.string()));
-  }
-  return lock;
-}
+constexpr store::Format kStoreFormat{
+    .file_name = Store::kFileName,
+    .application_id = 0x6B766574,  // "kvet"
+    .version = 1,
+    .tables = kTables,
+    .command = "inject",
+    .content = "campaigns",
+    .work = "campaign",
+    .advice_if_busy = "Wait for it, or use another folder: --from reports several side by side"};
 
 }  // namespace
 
@@ -59,78 +45,50 @@ struct Store::Inserts {
 };
 
 Store::Store(const fs::path& folder, Access access)
-    : file_(file_in(folder)),
-      lock_(lock_for(folder, access)),
-      database_(file_, access == Access::write) {
-  if (access == Access::read) {
-    database_.execute("BEGIN");
-  } else if (database_.integer("PRAGMA page_count") == 0) {
-    database_.execute(
-        fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {} COMMIT",
-                    kApplicationId, kStoreFormat, kTables));
-  }
-  check_format();
+    : database_(folder, kStoreFormat, access) {
   if (access == Access::read) return;
-  // A commit then waits for no disk. A power cut may lose the last runs, but never the store.
-  database_.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
   inserts_ = std::make_unique<Inserts>(Inserts{
-      database_.prepare("BEGIN"), database_.prepare("INSERT INTO runs VALUES (?,?,?,?,?,?)"),
-      database_.prepare("INSERT INTO faults VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"),
-      database_.prepare("INSERT INTO metrics VALUES (?,?,?,?)"),
-      database_.prepare("INSERT INTO protections VALUES (?,?,?,?,?)"),
-      database_.prepare("COMMIT")});
+      database_->prepare("BEGIN"), database_->prepare("INSERT INTO runs VALUES (?,?,?,?,?,?)"),
+      database_->prepare("INSERT INTO faults VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"),
+      database_->prepare("INSERT INTO metrics VALUES (?,?,?,?)"),
+      database_->prepare("INSERT INTO protections VALUES (?,?,?,?,?)"),
+      database_->prepare("COMMIT")});
 }
 
-Store::~Store() {
-  // One plain file can be copied alone, and read where nothing can be written.
-  if (inserts_) database_.try_execute("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE");
-}
-
-void Store::refuse(std::string_view cause) const {
-  throw InputError(fmt::format("cannot use the store {}: {}", file_.string(), cause));
-}
-
-void Store::check_format() const {
-  if (database_.integer("PRAGMA application_id") != kApplicationId)
-    refuse("kvet inject did not write it");
-  if (const auto format = database_.integer("PRAGMA user_version"); format != kStoreFormat)
-    refuse(fmt::format("its format is {}, and this kvet knows only {}", format, kStoreFormat));
-  Statement check = database_.prepare("PRAGMA quick_check(1)");
-  if (!check.next() || check.text(0) != "ok") refuse("it is damaged");
-}
+Store::~Store() = default;
 
 template <class Choice>
 Choice Store::stored(std::span<const std::string_view> names, const std::string& name) const try {
   return named<Choice>(names, name);
 } catch (const InputError& error) {
-  refuse(error.what());
+  database_.refuse(error.what());
 }
 
 std::vector<Store::Id> Store::campaigns() const {
   std::vector<Id> ids;
-  for (Statement query = database_.prepare("SELECT id FROM campaigns ORDER BY id"); query.next();)
+  for (Statement query = database_->prepare("SELECT id FROM campaigns ORDER BY id"); query.next();)
     ids.push_back(query.integer(0));
   return ids;
 }
 
 std::optional<Store::Id> Store::find(const std::string& key) const {
-  Statement query = database_.prepare("SELECT id FROM campaigns WHERE key = ?");
+  Statement query = database_->prepare("SELECT id FROM campaigns WHERE key = ?");
   return query.with(key).next() ? std::optional(query.integer(0)) : std::nullopt;
 }
 
 Campaign Store::campaign(Id id) const {
-  Statement query = database_.prepare("SELECT description FROM campaigns WHERE id = ?");
+  Statement query = database_->prepare("SELECT description FROM campaigns WHERE id = ?");
   query.with(id).next();
   try {
     return decode_campaign(query.text(0));
   } catch (const InputError& error) {
-    refuse(error.what());
+    database_.refuse(error.what());
   }
 }
 
 Store::Id Store::describe(const std::string& key, const Campaign& campaign) {
   database_
-      .prepare(
+      ->prepare(
           "INSERT INTO campaigns (key, description) VALUES (?1, ?2) "
           "ON CONFLICT (key) DO UPDATE SET description = ?2")
       .run(key, encode(campaign));
@@ -153,37 +111,37 @@ void Store::add(Id id, const StoredRun& run) try {
   }
   inserts_->commit.run();
 } catch (...) {
-  database_.try_execute("ROLLBACK");
+  database_->try_execute("ROLLBACK");
   throw;
 }
 
 std::vector<bool> Store::finished(Id id, std::uint64_t first, std::uint64_t count) const {
   std::vector<bool> is_here(count);
   Statement query =
-      database_.prepare("SELECT run FROM runs WHERE campaign = ? AND run >= ? AND run < ?");
+      database_->prepare("SELECT run FROM runs WHERE campaign = ? AND run >= ? AND run < ?");
   for (query.with(id, first, first + count); query.next();)
     is_here.at(query.integer(0) - first) = true;
   return is_here;
 }
 
 std::uint64_t Store::count(Id id, std::uint64_t end) const {
-  Statement query = database_.prepare("SELECT count(*) FROM runs WHERE campaign = ? AND run < ?");
+  Statement query = database_->prepare("SELECT count(*) FROM runs WHERE campaign = ? AND run < ?");
   query.with(id, end).next();
   return query.integer(0);
 }
 
 void Store::for_each_run(Id id, std::uint64_t end,
                          const std::function<void(const StoredRun&)>& visit) const {
-  Statement runs = database_.prepare(
+  Statement runs = database_->prepare(
       "SELECT run, input, weight, outcome, detail FROM runs WHERE campaign = ? AND run < ? "
       "ORDER BY run");
-  Statement faults = database_.prepare(
+  Statement faults = database_->prepare(
       "SELECT site, class, width, floats, opcode, kernel, file, line, ptx_line, operator, layer, "
       "token, fired, bits_before, bits_after FROM faults WHERE campaign = ? AND run = ? "
       "ORDER BY position");
   Statement metrics =
-      database_.prepare("SELECT name, value FROM metrics WHERE campaign = ? AND run = ?");
-  Statement protections = database_.prepare(
+      database_->prepare("SELECT name, value FROM metrics WHERE campaign = ? AND run = ?");
+  Statement protections = database_->prepare(
       "SELECT name, outcome, alarm FROM protections WHERE campaign = ? AND run = ?");
   for (runs.with(id, end); runs.next();) {
     throw_if_interrupted();
@@ -220,7 +178,7 @@ void Store::for_each_run(Id id, std::uint64_t end,
 
 std::vector<std::string> Store::metric_names(Id id, std::uint64_t end) const {
   std::vector<std::string> names;
-  Statement query = database_.prepare(
+  Statement query = database_->prepare(
       "SELECT DISTINCT name FROM metrics WHERE campaign = ? AND run < ? ORDER BY name");
   for (query.with(id, end); query.next();) names.push_back(query.text(0));
   return names;
@@ -228,7 +186,7 @@ std::vector<std::string> Store::metric_names(Id id, std::uint64_t end) const {
 
 void Store::for_each_value(Id id, std::uint64_t end, const std::string& metric,
                            const std::function<void(double, double, Outcome)>& visit) const {
-  Statement query = database_.prepare(
+  Statement query = database_->prepare(
       "SELECT value, weight, outcome FROM metrics JOIN runs USING (campaign, run) "
       "WHERE campaign = ? AND run < ? AND name = ? ORDER BY value, run");
   for (query.with(id, end, metric); query.next();)

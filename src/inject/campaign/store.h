@@ -1,7 +1,7 @@
 #pragma once
 
 #include "inject/campaign/campaign.h"
-#include "inject/campaign/database.h"
+#include "store/folder_store.h"
 
 namespace kvet::inject {
 
@@ -9,10 +9,8 @@ namespace kvet::inject {
 class Store {
  public:
   using Id = std::int64_t;
-  enum class Access : std::uint8_t {
-    read,   // sees the store as it was when opened, though a campaign may be running
-    write,  // makes the folder and the store if need be, and keeps other writers out
-  };
+  using Access = store::Access;
+  static constexpr const char* kFileName = "campaigns.sqlite";
 
   // Throws InputError, and changes nothing, if the store is damaged, newer, foreign or in use.
   Store(const fs::path& folder, Access access);
@@ -20,7 +18,7 @@ class Store {
   Store& operator=(const Store&) = delete;
   ~Store();
 
-  static fs::path file_in(const fs::path& folder) { return folder / "campaigns.sqlite"; }
+  static fs::path file_in(const fs::path& folder) { return folder / kFileName; }
 
   std::vector<Id> campaigns() const;  // oldest first
   std::optional<Id> find(const std::string& key) const;
@@ -43,14 +41,10 @@ class Store {
  private:
   struct Inserts;
 
-  void check_format() const;
-  [[noreturn]] void refuse(std::string_view cause) const;
   template <class Choice>
   Choice stored(std::span<const std::string_view> names, const std::string& name) const;
 
-  fs::path file_;
-  FileDescriptor lock_;
-  Database database_;
+  store::FolderStore database_;
   std::unique_ptr<Inserts> inserts_;  // null for a reader
 };
 

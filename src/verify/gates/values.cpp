@@ -45,6 +45,7 @@ std::optional<Finding> finding_for(const tolerance::Judgement& judgement, const 
   finding.kind = "wrong-value";
   finding.tensor = oracle.name;
   finding.where = judgement.where;
+  finding.error_map = judgement.map;
   finding.count = static_cast<std::int64_t>(judgement.found.mismatches);
   // No tolerance admits a NaN, or another integer.
   finding.tolerance_free = std::isinf(judgement.found.worst_ratio);

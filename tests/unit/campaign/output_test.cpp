@@ -1,5 +1,6 @@
 #include <pugixml.hpp>
 
+#include "report/csv.h"
 #include "campaign/toy.h"
 #include "support/text.h"
 
@@ -27,14 +28,14 @@ std::vector<std::vector<std::string>> csv_rows(const std::string& text) {
 }
 
 TEST(Csv, TextStaysText) {
-  EXPECT_EQ(csv_text("Paris"), "Paris");
-  EXPECT_EQ(csv_text("=1+1"), "'=1+1");
-  EXPECT_EQ(csv_text(" -2"), "' -2");
-  EXPECT_EQ(csv_text("\t@SUM(A1)"), "\"'\t@SUM(A1)\"");
-  EXPECT_EQ(csv_text("1/2"), "'1/2");
-  EXPECT_EQ(csv_text("a;=1"), "\"a;=1\"");
-  EXPECT_EQ(csv_text("a \"b\",\r\nc"), "\"a \"\"b\"\",\\x0d\nc\"");
-  EXPECT_EQ(csv_text("caf\xc3\xa9 \xc3"), "café \uFFFD");
+  EXPECT_EQ(report::csv_text("Paris"), "Paris");
+  EXPECT_EQ(report::csv_text("=1+1"), "'=1+1");
+  EXPECT_EQ(report::csv_text(" -2"), "' -2");
+  EXPECT_EQ(report::csv_text("\t@SUM(A1)"), "\"'\t@SUM(A1)\"");
+  EXPECT_EQ(report::csv_text("1/2"), "'1/2");
+  EXPECT_EQ(report::csv_text("a;=1"), "\"a;=1\"");
+  EXPECT_EQ(report::csv_text("a \"b\",\r\nc"), "\"a \"\"b\"\",\\x0d\nc\"");
+  EXPECT_EQ(report::csv_text("caf\xc3\xa9 \xc3"), "café \uFFFD");
 }
 
 TEST_F(Output, AModelsTextStaysTextInEveryReport) {

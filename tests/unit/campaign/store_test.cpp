@@ -75,13 +75,13 @@ TEST_F(Stores, RefusesAFileThatIsNoDatabase) {
 
 TEST_F(Stores, RefusesAnotherProgramsDatabase) {
   fs::create_directories(folder());
-  Database(file(), true).execute("CREATE TABLE runs (miles REAL)");
+  store::Database(file(), true).execute("CREATE TABLE runs (miles REAL)");
   expect_refusal("kvet inject did not write it");
 }
 
 TEST_F(Stores, RefusesANewerFormat) {
   run(sampled(5));
-  Database(file(), true).execute("PRAGMA user_version = 2");
+  store::Database(file(), true).execute("PRAGMA user_version = 2");
   expect_refusal("its format is 2");
 }
 
@@ -93,7 +93,7 @@ TEST_F(Stores, RefusesOneThatIsCutShort) {
 
 TEST_F(Stores, RefusesADescriptionThatWasEdited) {
   run(sampled(5));
-  Database(file(), true).execute("UPDATE campaigns SET description = '{}'");
+  store::Database(file(), true).execute("UPDATE campaigns SET description = '{}'");
   EXPECT_THAT([&] { run(sampled(5)); }, refuses_with("description cannot be read"));
 }
 

@@ -1,4 +1,4 @@
-#include "inject/campaign/database.h"
+#include "store/database.h"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
@@ -7,7 +7,7 @@
 
 #include "support/errors.h"
 
-namespace kvet::inject {
+namespace kvet::store {
 namespace {
 
 constexpr int kLockWaitMs = 10'000;
@@ -93,4 +93,4 @@ std::int64_t Database::integer(const char* sql) const {
   return query.next() ? query.integer(0) : 0;
 }
 
-}  // namespace kvet::inject
+}  // namespace kvet::store

@@ -10,7 +10,7 @@ struct sqlite3;
 struct sqlite3_stmt;
 
 // SQLite, with exceptions. A bad or locked file throws InputError, and the rest EnvironmentError.
-namespace kvet::inject {
+namespace kvet::store {
 
 class Statement {
  public:
@@ -56,4 +56,4 @@ class Database {
   std::shared_ptr<sqlite3> handle_;
 };
 
-}  // namespace kvet::inject
+}  // namespace kvet::store

@@ -131,7 +131,9 @@ def _message(row: Row, roles: dict[str, list[str]]) -> Message:
         return Message({"error": str(error)})
     body = {
         "cells": {role: index for index, role in enumerate(cells)},
-        "columns": [name[:100].encode(errors="replace").decode() for name in names[:_COLUMNS_NAMED]],
+        "columns": [
+            name[:100].encode(errors="replace").decode() for name in names[:_COLUMNS_NAMED]
+        ],
     }
     return Message(body, [*map(memoryview, cells.values())])
 

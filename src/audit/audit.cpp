@@ -23,7 +23,9 @@ json settings_for(const Row& row, json settings) {
 json settled_settings(const Plan& plan) {
   Settings settings = plan.settings;
   std::string card;
-  if (plan.staffing.ray.empty() && (settings.options.device != verify::Device::virtual_gpu || settings.times)) try {
+  if (plan.staffing.ray.empty() &&
+      (settings.options.device != verify::Device::virtual_gpu || settings.times))
+    try {
       card = gpu::find_card(settings.options.arch).name;
     } catch (const EnvironmentError&) {
       card.clear();
@@ -38,8 +40,9 @@ json settled_settings(const Plan& plan) {
 std::string key_of(const Row& row, const json& settings) {
   json own = settings_for(row, settings);
   if (own["device"] == "virtual" && own["time"] == false) own.erase("arch_given");
-  return toolchain::digest_of({KVET_VERSION, own.dump(-1, ' ', true, json::error_handler_t::replace),
-                               row.problem, row.solution});
+  return toolchain::digest_of({KVET_VERSION,
+                               own.dump(-1, ' ', true, json::error_handler_t::replace), row.problem,
+                               row.solution});
 }
 
 void read_rows(const Installation& installation, const Plan& plan, const json& settings,
@@ -54,8 +57,9 @@ void read_rows(const Installation& installation, const Plan& plan, const json& s
       if (!first) first = row;
       has_good_row |= row.error.empty();
     };
-    Intake intake(installation, plan.sources, plan.settings.options,
-                  [&](const Bundle& bundle) { return store.add(bundle); }, add);
+    Intake intake(
+        installation, plan.sources, plan.settings.options,
+        [&](const Bundle& bundle) { return store.add(bundle); }, add);
     for (const fs::path& path : plan.sources.paths) read_source(path, intake);
     if (!has_good_row) {
       throw InputError(fmt::format("no row can be judged. The first is {}, row {}: {}",
@@ -68,7 +72,8 @@ class Judging : public cluster::Work {
  public:
   Judging(Store& store, json settings, const std::function<void(const Standing&)>& show)
       : store_(store), settings_(std::move(settings)), show_(show) {
-    store.for_each_pending([&](Store::Id id, const std::string& problem) { queue_.add(id, problem); });
+    store.for_each_pending(
+        [&](Store::Id id, const std::string& problem) { queue_.add(id, problem); });
     standing_.to_judge = queue_.size();
   }
 

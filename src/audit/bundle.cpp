@@ -33,12 +33,14 @@ std::string add_stored_inputs(Bundle& bundle, const std::string& line,
   for (auto& input : (row.contains("workload") ? row["workload"] : row)["inputs"]) {
     if (input.value("type", "") != "safetensors") continue;
     const std::string path = input.at("path");
-    const auto [name, is_new] = names.try_emplace(path, fmt::format("data/{}.safetensors", names.size()));
+    const auto [name, is_new] =
+        names.try_emplace(path, fmt::format("data/{}.safetensors", names.size()));
     input["path"] = name->second;
     if (!is_new) continue;
     if ((bytes += fs::file_size(path)) > Bundle::kDataLimit) {
-      throw InputError(fmt::format("its safetensors files are over {} in all; --workload picks fewer",
-                                   byte_size(Bundle::kDataLimit)));
+      throw InputError(
+          fmt::format("its safetensors files are over {} in all; --workload picks fewer",
+                      byte_size(Bundle::kDataLimit)));
     }
     bundle.files[name->second] = read_input_file(path, "data file", Bundle::kDataLimit);
   }

@@ -34,18 +34,20 @@ bool may_replace(const fs::path& file) {
 
 report::Json sample_of(const Entry& entry, int number, bool fragile_fails) {
   const Outcome& outcome = entry.outcome.value();
-  const bool is_correct = outcome.verdict == "pass" || (outcome.verdict == "fragile" && !fragile_fails);
+  const bool is_correct =
+      outcome.verdict == "pass" || (outcome.verdict == "fragile" && !fragile_fails);
   const double runtime = outcome.ms > 0 ? outcome.ms : entry.row.labels.runtime;
   const bool has_runtime = is_correct && runtime > 0;
   report::Json metadata = {{kMark, outcome.verdict}, {"kvet_usual_check", outcome.usual_check}};
   if (!outcome.kind.empty())
     metadata.update({{"kvet_kind", outcome.kind}, {"kvet_message", outcome.message}});
-  return {{"sample_id", number},
-          {"compiled", outcome.compiled},
-          {"correctness", is_correct},
-          {"metadata", metadata},
-          {"runtime", has_runtime ? runtime : -1.0},
-          {"runtime_stats", has_runtime ? report::Json{{"mean", runtime}} : report::Json::object()}};
+  return {
+      {"sample_id", number},
+      {"compiled", outcome.compiled},
+      {"correctness", is_correct},
+      {"metadata", metadata},
+      {"runtime", has_runtime ? runtime : -1.0},
+      {"runtime_stats", has_runtime ? report::Json{{"mean", runtime}} : report::Json::object()}};
 }
 
 std::map<RunKey, fs::path> files_for(const Store& store, const fs::path& folder) {
@@ -56,7 +58,8 @@ std::map<RunKey, fs::path> files_for(const Store& store, const fs::path& folder)
   });
   std::map<std::string, int> uses;
   for (auto& [run, file] : files) {
-    std::string name = fmt::format("level{}_{}", std::get<2>(run), std::get<1>(run)).substr(0, kLongestName);
+    std::string name =
+        fmt::format("level{}_{}", std::get<2>(run), std::get<1>(run)).substr(0, kLongestName);
     std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     if (const int use = ++uses[name]; use > 1) name += fmt::format("-{}", use);
     if (files.size() > 1) file = folder / "runs" / name / "eval_results.json";
@@ -73,7 +76,8 @@ class EvalResults {
   void add(const Entry& entry, bool fragile_fails) {
     const Labels& labels = entry.row.labels;
     if (labels.problem_id != problem_) {
-      file_.stream() << fmt::format("{}\n\"{}\": [\n", problem_.empty() ? "" : "],", labels.problem_id);
+      file_.stream() << fmt::format("{}\n\"{}\": [\n", problem_.empty() ? "" : "],",
+                                    labels.problem_id);
       problem_ = labels.problem_id;
       samples_.clear();
     } else {
@@ -82,7 +86,8 @@ class EvalResults {
     int number = is_small_number(labels.sample_id) ? std::stoi(labels.sample_id) : 0;
     if (samples_.contains(number)) number = *samples_.rbegin() + 1;
     samples_.insert(number);
-    file_.stream() << sample_of(entry, number, fragile_fails).dump(-1, ' ', true, report::Json::error_handler_t::replace);
+    file_.stream() << sample_of(entry, number, fragile_fails)
+                          .dump(-1, ' ', true, report::Json::error_handler_t::replace);
   }
 
   void finish() {

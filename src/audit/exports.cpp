@@ -24,7 +24,10 @@ Json json_of(const Tally::Groups& groups) {
 }
 
 Json json_of(const Comparison::Side& side) {
-  return {{"name", side.name}, {"problem", side.problem}, {"verdict", side.verdict}, {"kind", side.kind}};
+  return {{"name", side.name},
+          {"problem", side.problem},
+          {"verdict", side.verdict},
+          {"kind", side.kind}};
 }
 
 std::string csv_cell(const Json& value) {
@@ -66,8 +69,8 @@ Json to_json(const Comparison& comparison) {
                        {"after", json_of(after)},
                        {"same_files", has_same_files}});
   }
-  return {{"before", to_json(comparison.before)},   {"after", to_json(comparison.after)},
-          {"moves", json_of(comparison.moves)},     {"changes", changes},
+  return {{"before", to_json(comparison.before)},  {"after", to_json(comparison.after)},
+          {"moves", json_of(comparison.moves)},    {"changes", changes},
           {"only_before", comparison.only_before}, {"only_after", comparison.only_after}};
 }
 

@@ -64,7 +64,8 @@ struct Description {
   std::string roofline;
 
   void take(verify::Inquiry& inquiry, const sol::Gpu& gpu) try {
-    if (!operator_class.empty() || inquiry.footing.sizes.size() != inquiry.shrinker.declared().size())
+    if (!operator_class.empty() ||
+        inquiry.footing.sizes.size() != inquiry.shrinker.declared().size())
       return;
     std::vector<std::string> functions;
     for (const sol::OperatorCost& cost :
@@ -84,7 +85,8 @@ Json add_times(const Installation& installation, verify::Options options, Outcom
   options.time_limit = std::max(options.time_limit, kTimeToTune);
   options.gates.clear();
   options.afterwards = {};
-  const bench::Result result = bench::run(installation, verify::Staging(options), {.screens = false});
+  const bench::Result result =
+      bench::run(installation, verify::Staging(options), {.screens = false});
   if (result.status() == bench::Status::timed) {
     const auto count = static_cast<double>(result.workloads.size());
     outcome.speedup = 1;
@@ -109,10 +111,7 @@ void erase_all(std::string& text, const std::string& part, std::size_t further =
 }  // namespace
 
 Judge::Judge(Installation installation, Settings settings)
-    : installation_(std::move(installation)), settings_(std::move(settings)) {
-  // A reference's last bits must not follow the machine's cores, and each judge has one.
-  setenv("OMP_NUM_THREADS", "1", 1);
-}
+    : installation_(std::move(installation)), settings_(std::move(settings)) {}
 
 Judge::~Judge() = default;
 

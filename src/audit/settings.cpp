@@ -34,7 +34,8 @@ nlohmann::json encode(const Settings& settings) {
                            {"timeout", options.time_limit.count()},
                            {"deadline", settings.deadline.count()}};
   if (!options.contract.file.empty()) fields["contract"] = options.contract.text;
-  for_each_plain_field(settings, [&](const char* name, const auto& value) { fields[name] = value; });
+  for_each_plain_field(settings,
+                       [&](const char* name, const auto& value) { fields[name] = value; });
   return fields;
 }
 

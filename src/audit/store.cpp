@@ -12,11 +12,10 @@ namespace {
 using store::Statement;
 
 // Long texts come last in their tables, so that reading the other columns skips them.
-constexpr store::Format kAuditFormat{
-    .file_name = Store::kFileName,
-    .application_id = 0x6B766175,  // "kvau"
-    .version = 1,
-    .tables = R"(
+constexpr store::Format kAuditFormat{.file_name = Store::kFileName,
+                                     .application_id = 0x6B766175,  // "kvau"
+                                     .version = 1,
+                                     .tables = R"(
 CREATE TABLE audit (description TEXT NOT NULL);
 CREATE TABLE files (bundle TEXT, name TEXT, content BLOB, PRIMARY KEY (bundle, name));
 CREATE TABLE rows (
@@ -25,10 +24,10 @@ CREATE TABLE rows (
 CREATE TABLE results (
   key TEXT PRIMARY KEY, verdict TEXT, settled INTEGER, outcome TEXT, details TEXT);
 )",
-    .command = "audit",
-    .content = "an audit's results",
-    .work = "audit",
-    .advice_if_busy = "Wait for it, or use another folder"};
+                                     .command = "audit",
+                                     .content = "an audit's results",
+                                     .work = "audit",
+                                     .advice_if_busy = "Wait for it, or use another folder"};
 
 // For the results that are under way when the disk fills.
 constexpr std::uintmax_t kReserveBytes = 8 << 20;
@@ -76,7 +75,8 @@ void Store::replace_rows(const nlohmann::json& description, const std::function<
 
 std::string Store::add(const Bundle& bundle) {
   std::string digest = bundle.digest();
-  Statement insert = database_->prepare("INSERT OR IGNORE INTO files VALUES (?, ?, CAST(? AS BLOB))");
+  Statement insert =
+      database_->prepare("INSERT OR IGNORE INTO files VALUES (?, ?, CAST(? AS BLOB))");
   for (const auto& [name, content] : bundle.files) insert.run(digest, name, content);
   return digest;
 }
@@ -89,7 +89,8 @@ void Store::add(const Row& row, const std::string& key) {
 
 void Store::unsettle(const std::string& verdict) {
   database_
-      ->prepare("UPDATE results SET settled = 0 WHERE verdict = ? AND key IN (SELECT key FROM rows)")
+      ->prepare(
+          "UPDATE results SET settled = 0 WHERE verdict = ? AND key IN (SELECT key FROM rows)")
       .run(verdict);
 }
 

@@ -35,7 +35,8 @@ class Store {
   nlohmann::json description() const;
   Entry entry(Id id) const;
   enum class Order : std::uint8_t { as_read, by_run_and_problem };
-  void for_each_entry(const std::function<void(const Entry&)>& visit, Order order = Order::as_read) const;
+  void for_each_entry(const std::function<void(const Entry&)>& visit,
+                      Order order = Order::as_read) const;
   std::string details(Id id) const;  // JSON; empty if it has none
   Bundle bundle(const std::string& digest) const;
 

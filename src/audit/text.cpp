@@ -21,20 +21,24 @@ std::string one_line(const std::string& text) {
 }
 
 std::string with_share(std::uint64_t part, std::uint64_t whole) {
-  return fmt::format("{} ({:.1f}%)", part, 100.0 * static_cast<double>(part) / static_cast<double>(whole));
+  return fmt::format("{} ({:.1f}%)", part,
+                     100.0 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
 std::string fate_of(const Counts& counts, std::string_view who) {
   const auto share = [&](const char* verdict) {
-    return with_share(counts.of(verdict), counts.total()) + (counts.of(verdict) == 1 ? " is " : " are ") + verdict;
+    return with_share(counts.of(verdict), counts.total()) +
+           (counts.of(verdict) == 1 ? " is " : " are ") + verdict;
   };
-  return fmt::format("Of the {} that {} accepted, {}, {} and {}.", counted(counts.total(), "solution"), who,
-                     share("broken"), share("fragile"), share("inconclusive"));
+  return fmt::format("Of the {} that {} accepted, {}, {} and {}.",
+                     counted(counts.total(), "solution"), who, share("broken"), share("fragile"),
+                     share("inconclusive"));
 }
 
 std::string heading_row(std::string_view label, const report::Style& style) {
   return style.paint(Ink::bold, fmt::format("  {:<26}{:>8}{:>9}{:>9}{:>14}", label, kVerdicts[0],
-                                            kVerdicts[1], kVerdicts[2], kVerdicts[3])) + "\n";
+                                            kVerdicts[1], kVerdicts[2], kVerdicts[3])) +
+         "\n";
 }
 
 std::string counts_row(const std::string& label, const Counts& counts) {
@@ -48,11 +52,13 @@ std::string table_of(const Tally& tally, const char* dimension, std::string_view
   const auto found = tally.by.find(dimension);
   if (found == tally.by.end() || found->second.empty()) return "";
   std::vector<std::pair<std::string, Counts>> groups(found->second.begin(), found->second.end());
-  std::ranges::stable_sort(groups, std::greater{}, [](const auto& group) { return group.second.total(); });
+  std::ranges::stable_sort(groups, std::greater{},
+                           [](const auto& group) { return group.second.total(); });
   std::string text = "\n" + heading_row(label, style);
   for (std::size_t i = 0; i < std::min(groups.size(), kLinesOfAList); ++i)
     text += counts_row(groups[i].first, groups[i].second);
-  if (groups.size() > kLinesOfAList) text += fmt::format("  and {} more\n", groups.size() - kLinesOfAList);
+  if (groups.size() > kLinesOfAList)
+    text += fmt::format("  and {} more\n", groups.size() - kLinesOfAList);
   return text;
 }
 
@@ -65,37 +71,45 @@ std::vector<std::string> headlines_of(const Tally& tally) {
   if (const Counts usual = tally.group("usual_check", "pass"); usual.total() > 0)
     lines.push_back(fate_of(usual, "the usual check"));
   if (const std::uint64_t failures = tally.all.failures(); failures > 0) {
-    lines.push_back(fmt::format("Of {}, {} would fail with any tolerance.", counted(failures, "failing solution"),
+    lines.push_back(fmt::format("Of {}, {} would fail with any tolerance.",
+                                counted(failures, "failing solution"),
                                 with_share(tally.tolerance_free.failures(), failures)));
   }
   if (tally.pending > 0)
-    lines.push_back(fmt::format("The audit is unfinished, with {} still to judge.", counted(tally.pending, "row")));
+    lines.push_back(fmt::format("The audit is unfinished, with {} still to judge.",
+                                counted(tally.pending, "row")));
   return lines;
 }
 
 std::string to_text(const Tally& tally, const report::Style& style) {
-  std::string text = heading_row("", style) + counts_row(counted(tally.all.total(), "solution"), tally.all) + "\n";
+  std::string text =
+      heading_row("", style) + counts_row(counted(tally.all.total(), "solution"), tally.all) + "\n";
   for (const std::string& line : headlines_of(tally)) text += fmt::format("  {}\n", line);
   text += table_of(tally, "usual_check", "usual check", style) +
           table_of(tally, "kind", "cause", style) + table_of(tally, "model", "model", style);
   if (tally.bad_row_count == 0) return text;
-  text += fmt::format("\n  {}\n", style.paint(Ink::yellow, counted(tally.bad_row_count, "row") + " could not be judged:"));
+  text += fmt::format("\n  {}\n", style.paint(Ink::yellow, counted(tally.bad_row_count, "row") +
+                                                               " could not be judged:"));
   for (std::size_t i = 0; i < std::min(tally.bad_rows.size(), kLinesOfAList); ++i) {
     const Row& row = tally.bad_rows[i];
     const bool has_own_name = row.name != fmt::format("row {}", row.number);
     text += fmt::format("  {}, row {}{}: {}\n", one_line(row.source), row.number,
-                        has_own_name ? fmt::format(" ({})", one_line(row.name)) : "", one_line(row.error));
+                        has_own_name ? fmt::format(" ({})", one_line(row.name)) : "",
+                        one_line(row.error));
   }
   if (tally.bad_row_count > kLinesOfAList)
-    text += fmt::format("  and {} more, which the report lists\n", tally.bad_row_count - kLinesOfAList);
+    text +=
+        fmt::format("  and {} more, which the report lists\n", tally.bad_row_count - kLinesOfAList);
   return text;
 }
 
 std::string to_text(const Comparison& comparison, const report::Style& style) {
   std::string text = heading_row("", style) + counts_row("before", comparison.before.all) +
-                     counts_row("after", comparison.after.all) + "\n" + heading_row("before \\ after", style);
+                     counts_row("after", comparison.after.all) + "\n" +
+                     heading_row("before \\ after", style);
   for (const char* verdict : kVerdicts) {
-    if (comparison.moves.contains(verdict)) text += counts_row(verdict, comparison.moves.at(verdict));
+    if (comparison.moves.contains(verdict))
+      text += counts_row(verdict, comparison.moves.at(verdict));
   }
   text += fmt::format("\n  {} changed. {} only before, and {} only after.\n",
                       counted(comparison.changes.size(), "verdict"),

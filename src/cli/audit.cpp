@@ -49,7 +49,8 @@ std::function<audit::Settings()> add_audit_settings(CLI::App& command, JudgingAr
     audit::Settings settings{subject(), Seconds(own->deadline), own->times};
     settings.options.all_gates_for_each = own->all_gates;
     apply_limits(limits, settings.options);
-    if (settings.options.full_size && deadline->count() == 0) settings.deadline = settings.options.time_limit;
+    if (settings.options.full_size && deadline->count() == 0)
+      settings.deadline = settings.options.time_limit;
     verify::gates_for(settings.options);  // refuses an unknown one before any work
     return settings;
   };
@@ -68,7 +69,8 @@ std::uint64_t judge_rows(const audit::Plan& plan, audit::Store& store) {
 }
 
 // The store has all that they hold, so a full disk here loses nothing.
-std::vector<fs::path> write_for_kernelbench(const audit::Store& store, const AuditArguments& arguments) try {
+std::vector<fs::path> write_for_kernelbench(const audit::Store& store,
+                                            const AuditArguments& arguments) try {
   std::error_code unknown;
   for (const fs::path& source : arguments.plan.sources.paths) {
     if (fs::equivalent(source, arguments.out, unknown)) return {};
@@ -99,7 +101,8 @@ int audit_and_report(AuditArguments arguments, audit::Settings settings) {
                report::printable(report::shell_word(arguments.out)));
   }
   if (tally.all.total() == 0) return kExitBadInput;
-  const std::uint64_t failures = arguments.fail_on == "fragile" ? tally.all.failures() : tally.all.of("broken");
+  const std::uint64_t failures =
+      arguments.fail_on == "fragile" ? tally.all.failures() : tally.all.of("broken");
   if (!arguments.fail_on.empty() && failures > 0) return kExitFailure;
   return tally.group("kind", "machine-fault").total() > 0 ? kExitInconclusive : kExitPass;
 }
@@ -120,28 +123,31 @@ void add_audit_command(CLI::App& app, int& exit_code) {
   audit::Plan& plan = arguments->plan;
   CLI::App& command = *app.add_subcommand("audit", "Verify many solutions, and keep the results");
   command
-      .add_option("SOURCE", plan.sources.paths,
-                  "A KernelBench run folder, a SOL-ExecBench tree, or a .jsonl, .csv or .parquet table")
+      .add_option(
+          "SOURCE", plan.sources.paths,
+          "A KernelBench run folder, a SOL-ExecBench tree, or a .jsonl, .csv or .parquet table")
       ->required();
-  command.add_option("--problems", plan.sources.problems, "Where the problems are, if not in SOURCE")
+  command
+      .add_option("--problems", plan.sources.problems, "Where the problems are, if not in SOURCE")
       ->type_name("FOLDER");
   command.add_option("--out", arguments->out, "Keeps the results; a rerun does only what is new")
       ->type_name("FOLDER")
       ->check(not_empty())
       ->required();
-  command.add_option("--column", arguments->columns, "Name a table's column, as in solution=answer")
+  command
+      .add_option("--column", arguments->columns, "Name a table's column, as in solution=answer")
       ->type_name("ROLE=NAME")
       ->allow_extra_args(false);
   add_crew_options(command, plan.staffing);
   command.add_option("--redo", plan.redo, "Judge again the rows that have these verdicts")
-      ->check(CLI::IsMember(std::vector<std::string>(audit::kVerdicts.begin(), audit::kVerdicts.end())))
+      ->check(
+          CLI::IsMember(std::vector<std::string>(audit::kVerdicts.begin(), audit::kVerdicts.end())))
       ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--fail-on", arguments->fail_on, "Exit with 1 if a verdict is this or worse")
       ->check(CLI::IsMember({"fragile", "broken"}));
-  command.callback([arguments, settings = add_audit_settings(command, arguments->limits), &exit_code] {
-    exit_code = audit_and_report(*arguments, settings());
-  });
+  command.callback([arguments, settings = add_audit_settings(command, arguments->limits),
+                    &exit_code] { exit_code = audit_and_report(*arguments, settings()); });
   add_judge_command(app);
 }
 

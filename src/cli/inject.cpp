@@ -6,9 +6,12 @@
 #include "cli/exit_code.h"
 #include "cli/inject_options.h"
 #include "cli/subject.h"
+#include "cluster/lane.h"
 #include "inject/campaign/output.h"
 #include "inject/card/card_runner.h"
-#include "inject/solution/solution_subject.h"
+#include "inject/remote/errands.h"
+#include "inject/remote/recipe.h"
+#include "inject/remote/remote_runs.h"
 #include "report/progress.h"
 #include "report/wording.h"
 #include "support/errors.h"
@@ -85,9 +88,9 @@ void check_models(const InjectRequest& request) {
 }
 
 // Shows how far the runs are, and what they took.
-class Pace {
+class RunWatch {
  public:
-  Pace(report::Progress& progress, std::string name, Seconds profile)
+  RunWatch(report::Progress& progress, std::string name, Seconds profile)
       : progress_(progress), name_(std::move(name)), profile_(profile) {}
 
   void see(std::uint64_t finished, std::uint64_t runs) {
@@ -99,14 +102,8 @@ class Pace {
     done_ = finished - *stored_;
     spent_ = now - start_;
     if (now < next_) return;
-    // A log gets a line only for a step that lasts.
-    next_ = now + (report::is_terminal(STDERR_FILENO) ? 200ms : done_ == 0 ? 2s : 25s);
-    const double left = done_ > 0 ? spent_.count() / done_ * (runs - finished) : 0;
-    progress_.show(fmt::format(
-        "{}: {} of {} runs{}", name_, finished, runs,
-        done_ == 0 ? ""
-                   : fmt::format(", about {:.0f} {} left", left < 120 ? left : left / 60,
-                                 left < 120 ? "s" : "min")));
+    next_ = now + 100ms;
+    progress_.update(fmt::format("{}: {}", name_, pace_.bar(finished, runs)));
   }
 
   std::string summary() const {
@@ -119,6 +116,7 @@ class Pace {
 
  private:
   report::Progress& progress_;
+  report::Pace pace_;
   std::string name_;
   Seconds profile_;
   Seconds spent_{};
@@ -129,19 +127,6 @@ class Pace {
 };
 
 // `model` is null for the request's solution.
-std::unique_ptr<inject::Subject> open_subject(const InjectRequest& request,
-                                              const inject::ModelOptions* model,
-                                              const inject::Method& method) {
-  if (model != nullptr) {
-    inject::ModelOptions options = *model;
-    options.request.progress = method.progress;
-    return inject::model_subject(Installation::locate(), options, method);
-  }
-  verify::Options options = *request.solution;
-  options.progress = method.progress;
-  return inject::solution_subject(Installation::locate(), options, method);
-}
-
 StoredCampaign run_on(const InjectRequest& request, const inject::ModelOptions* model,
                       const std::shared_ptr<inject::Store>& store) {
   inject::Design design = request.design;
@@ -152,19 +137,31 @@ StoredCampaign run_on(const InjectRequest& request, const inject::ModelOptions* 
   std::string summary;
   {
     report::Progress progress;
-    inject::Method method = request.method;
-    method.filter = design.plan.filter;
+    inject::Recipe recipe{.method = request.method};
+    if (model != nullptr) {
+      recipe.options = *model;
+    } else {
+      recipe.options = request.solution.value();
+    }
+    recipe.method.filter = design.plan.filter;
     bool is_running = false;  // and so the count of runs has the line
-    method.progress = [&](const std::string& step) {
+    recipe.method.progress = [&](const std::string& step) {
       if (!is_running) progress.show(step);
     };
-    const auto start = Pace::Clock::now();
-    const auto subject = open_subject(request, model, method);
-    Pace pace(progress, subject->name(), Pace::Clock::now() - start);
-    stored = run_campaign(*subject, method, design, store, [&](auto finished, auto runs) {
+    const auto start = RunWatch::Clock::now();
+    const auto subject = recipe.open(Installation::locate());
+    RunWatch pace(progress, subject->name(), RunWatch::Clock::now() - start);
+    const auto watch = [&](std::uint64_t finished, std::uint64_t runs) {
       is_running = true;
       pace.see(finished, runs);
-    });
+    };
+    std::function<void(inject::Backlog&)> delegate;
+    if (!request.staffing.ray.empty() || request.staffing.lanes > 0) {
+      delegate = [&](inject::Backlog& backlog) {
+        run_remotely(Installation::locate(), request.staffing, recipe.pack(*subject), backlog);
+      };
+    }
+    stored = run_campaign(*subject, recipe.method, design, store, watch, delegate);
     summary = pace.summary();
   }
   if (design.mode != inject::Mode::replay) print_note(summary);
@@ -280,6 +277,10 @@ void add_inject_command(CLI::App& app, int& exit_code) {
       "inject", "Flip bits in a kernel or a language model, and count the harm");
   command.callback([request = add_inject_options(command), &exit_code] {
     exit_code = inject_and_report(request());
+  });
+  app.add_subcommand(inject::kErrandCommand)->group("")->callback([] {
+    inject::ErrandRunner runner(Installation::locate());
+    cluster::serve_lane([&](worker::Message request) { return runner.answer(std::move(request)); });
   });
 }
 

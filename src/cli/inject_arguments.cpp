@@ -106,6 +106,11 @@ void add_method_arguments(const OptionGroup& group, InjectArguments& arguments) 
              fmt::format("Also measure all, or some of: {}",
                          fmt::join(inject::kProtectionNames, ", ")))
       ->delimiter(',');
+  add_crew_options(group.command, arguments.staffing);
+  group.command.get_option("--ray")->group(group.heading);
+  group.command.get_option("--jobs")
+      ->description("Share the runs among so many processes")
+      ->group(group.heading);
 }
 
 void add_report_arguments(const OptionGroup& group, InjectArguments& arguments) {

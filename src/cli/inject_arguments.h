@@ -33,6 +33,7 @@ struct InjectArguments {
   bool exact = false;
   std::string device = "virtual";
   JudgingArguments limits;
+  cluster::Staffing staffing;
 
   Words from, campaigns;
   Word confidence, error_rate, max_sdc_rate, max_harmful_rate, out, csv, plot;

@@ -190,8 +190,8 @@ class InjectReader {
   void read_sites() {
     constexpr const char* kCause = "has no use with --site, which names the faults of one run";
     refuse_group(InjectArguments::kDrawGroup, kCause);
-    for (const char* name :
-         {"--operator", "--layers", "--tokens", "--error-rate", "--out", "--plot"})
+    for (const char* name : {"--operator", "--layers", "--tokens", "--error-rate", "--out",
+                             "--plot", "--ray", "--jobs"})
       refuse(name, kCause);
     std::vector<fault::Fault>& sites = request_.design.sites;
     std::istringstream texts(fmt::to_string(fmt::join(given_.sites, ";")));
@@ -211,6 +211,8 @@ class InjectReader {
     inject::Method& method = request_.method;
     method.is_exact = given_.exact;
     method.on_card = given_.device == "cuda";
+    request_.staffing = given_.staffing;
+    request_.staffing.needs_gpu = method.on_card;
     std::vector<std::string> names = given_.protections;
     if (std::erase(names, "all") > 0) {
       for (const std::string_view name : inject::kProtectionNames) {

@@ -2,6 +2,7 @@
 
 #include <CLI/App.hpp>
 
+#include "cluster/crew.h"
 #include "inject/campaign/analysis.h"
 #include "inject/campaign/loop.h"
 #include "inject/model/model_subject.h"
@@ -17,6 +18,7 @@ struct InjectRequest {
   std::set<int> stored_numbers;  // of the campaigns in those, from 1; empty is all
 
   inject::Method method;
+  cluster::Staffing staffing;
   inject::Design design;  // its subject lacks a model's name
   inject::AnalysisOptions analysis;
 

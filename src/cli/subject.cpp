@@ -80,7 +80,8 @@ CLI::Validator not_empty() {
   return {[](const std::string& path) { return path.empty() ? "the path is empty" : ""; }, ""};
 }
 
-std::map<std::string, std::string> assignments_in(const std::vector<std::string>& words, std::string_view usage) {
+std::map<std::string, std::string> assignments_in(const std::vector<std::string>& words,
+                                                  std::string_view usage) {
   std::map<std::string, std::string> values;
   for (const std::string_view word : words) {
     const std::size_t equals = word.find('=');
@@ -103,11 +104,11 @@ std::function<verify::Options()> add_subject_options(CLI::App& command, Subject 
   };
   const bool has_solution = subject == Subject::with_solution || subject == Subject::many;
   if (subject != Subject::many) {
-  command
-      .add_option("PROBLEM", arguments->problem,
-                  "A KernelBench file, a SOL-ExecBench folder or a definition's file")
-      ->required()
-      ->check(not_empty());
+    command
+        .add_option("PROBLEM", arguments->problem,
+                    "A KernelBench file, a SOL-ExecBench folder or a definition's file")
+        ->required()
+        ->check(not_empty());
   }
   if (subject == Subject::with_solution || subject == Subject::may_have_solution) {
     command

@@ -31,9 +31,9 @@ class Crew {
 };
 
 struct Staffing {
-  std::string command;  // kvet's, which serves descriptor 3
-  std::string ray;      // an address, or "local"; empty starts processes here
-  unsigned lanes = 0;   // 0 is one for each core that has memory enough, or for each GPU
+  std::string command;           // kvet's, which serves descriptor 3
+  std::string ray;               // an address, or "local"; empty starts processes here
+  unsigned lanes = 0;            // 0 is one for each core that has memory enough, or for each GPU
   std::uint64_t most_lanes = 1;  // that there is work for
   bool needs_gpu = false;        // under Ray, one of its own for each lane
 };

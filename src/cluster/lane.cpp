@@ -40,6 +40,8 @@ worker::Message refusal(const std::exception& error, const char* cause) {
 void serve_lane(const std::function<worker::Message(worker::Message)>& answer) try {
   if (fcntl(kLaneSocket, F_SETFD, FD_CLOEXEC) != 0)
     throw InputError("this command is for kvet's own use");
+  // Each lane has a core. Nor may a result's last bits follow how many its machine has.
+  for (const char* variable : {"OMP_NUM_THREADS", "KVET_ONE_CORE"}) setenv(variable, "1", 1);
   worker::Channel channel = trusting_channel(FileDescriptor(kLaneSocket));
   const std::jthread watcher(interrupt_on_hang_up);
   const auto reply_to = [&](worker::Message request) {

@@ -14,8 +14,7 @@ namespace {
 constexpr std::uint64_t kMemoryOfALane = std::uint64_t{3} << 30;
 
 std::uint64_t lanes_that_fit() {
-  const std::uint64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::clamp<std::uint64_t>(memory / kMemoryOfALane, 1, usable_cores());
+  return std::clamp<std::uint64_t>(physical_memory() / kMemoryOfALane, 1, usable_cores());
 }
 
 class LocalCrew : public Crew {

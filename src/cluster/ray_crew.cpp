@@ -54,8 +54,9 @@ class RayCrew : public Crew {
     throw cut_off();
   }
 
-  worker::Message hear() try { return bridge_.channel().receive(); } catch (
-      const worker::ChannelClosed&) {
+  worker::Message hear() try {
+    return bridge_.channel().receive();
+  } catch (const worker::ChannelClosed&) {
     throw cut_off();
   }
 

@@ -1,5 +1,5 @@
 add_library(kvet_inject INTERFACE)
 
-foreach(part card solution model campaign)
+foreach(part card solution model campaign remote)
   add_subdirectory(${part})
 endforeach()

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "numeric/row_scan.h"
+#include "support/machine.h"
 
 namespace kvet::numeric {
 namespace {
@@ -175,8 +176,7 @@ Comparison compare_in_parts(const Band& band, const Elements& actual) {
       parts[part] = band.compare(actual, rows * part / kParts, rows * (part + 1) / kParts, {});
   };
   {
-    std::vector<std::jthread> helpers(
-        std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, kParts) - 1);
+    std::vector<std::jthread> helpers(std::clamp<std::size_t>(usable_cores(), 1, kParts) - 1);
     for (std::jthread& helper : helpers) helper = std::jthread(work);
     work();
   }

@@ -31,7 +31,8 @@ std::optional<fs::path> dataset_of(const fs::path& definition) {
 
 }  // namespace
 
-std::vector<fs::path> files_below(const fs::path& folder, const std::function<bool(const fs::path&)>& wanted) {
+std::vector<fs::path> files_below(const fs::path& folder,
+                                  const std::function<bool(const fs::path&)>& wanted) {
   std::vector<fs::path> found;
   std::error_code error;
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied,

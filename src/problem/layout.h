@@ -21,7 +21,8 @@ fs::path stored_file(const fs::path& path, const fs::path& workload_file,
                      const fs::path& data_folder);
 
 // These are in order, and leave out hidden files and folders.
-std::vector<fs::path> files_below(const fs::path& folder, const std::function<bool(const fs::path&)>& wanted);
+std::vector<fs::path> files_below(const fs::path& folder,
+                                  const std::function<bool(const fs::path&)>& wanted);
 std::vector<fs::path> json_files_below(const fs::path& folder);  // .json and .jsonl
 std::vector<fs::path> definitions_below(const fs::path& folder);
 

@@ -65,7 +65,8 @@ std::string Pace::bar(std::uint64_t done, std::uint64_t all) {
   const std::string filled(kWidth * done / std::max<std::uint64_t>(all, 1), '#');
   std::string text = fmt::format("[{:.<{}}] {} of {}", filled, kWidth, done, all);
   if (done == done_before_) return text;
-  const double left = (now - start_) / 1.0s * static_cast<double>(all - done) / static_cast<double>(done - *done_before_);
+  const double left = (now - start_) / 1.0s * static_cast<double>(all - done) /
+                      static_cast<double>(done - *done_before_);
   if (left >= 7200) return fmt::format("{}, about {:.1f} h left", text, left / 3600);
   if (left >= 120) return fmt::format("{}, about {:.0f} min left", text, left / 60);
   return fmt::format("{}, about {:.0f} s left", text, left);

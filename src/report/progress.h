@@ -37,7 +37,8 @@ class Progress {
 // The time that is left of many like jobs, from the pace since the first was under way.
 class Pace {
  public:
-  // "[#####.....] 50 of 100, about 3 min left". Those that are done at the first call were so before.
+  // "[#####.....] 50 of 100, about 3 min left". Those that are done at the first call were so
+  // before.
   std::string bar(std::uint64_t done, std::uint64_t all);
 
  private:

@@ -234,8 +234,8 @@ Judgements Standard::judge(const Outputs& actual, Grade grade, Reruns& reruns) {
   Judgements judgements = judge_briefly(actual, grade, reruns);
   for (std::size_t i = 0; i < judgements.size(); ++i) {
     if (!judgements[i].is_wrong()) continue;
-    locate_errors(judgements[i], 
-        oracle()[i], [&](const auto& on_mismatch) { compare(actual[i], i, grade, on_mismatch); });
+    locate_errors(judgements[i], oracle()[i],
+                  [&](const auto& on_mismatch) { compare(actual[i], i, grade, on_mismatch); });
   }
   return judgements;
 }

@@ -282,7 +282,7 @@ bool Candidate::configure(bool probe, const Conditions& conditions, Execution& e
   nlohmann::json settings = {{"arch", options.arch},
                              {"seed", conditions.warp_order},
                              {"order", conditions.block_order},
-                             {"threads", conditions.one_thread || options.warmth != nullptr ? 1 : 0},
+                             {"threads", conditions.one_thread ? 1 : 0},
                              {"fill", conditions.fill},
                              {"filled", conditions.filled},
                              {"races", conditions.races},

@@ -33,19 +33,22 @@ bool require_sandbox(bool wanted) {
                    "says how to mend the sandbox; to run without it, add --no-sandbox.");
 }
 
-// Not the cache, which every sandbox sees. What killed processes have left here is removed.
-fs::path folder_of_judges() {
-  fs::path folder = fs::canonical(fs::temp_directory_path()) / fmt::format("kvet-judges-{}", getuid());
+}  // namespace
+
+fs::path folder_of_lanes() {
+  fs::path folder =
+      fs::canonical(fs::temp_directory_path()) / fmt::format("kvet-lanes-{}", getuid());
   mkdir(folder.c_str(), S_IRWXU);
-  if (struct stat status{}; lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != getuid())
-    throw EnvironmentError(fmt::format("cannot make {} a folder of this user's own", folder.string()));
+  if (struct stat status{};
+      lstat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != getuid())
+    throw EnvironmentError(
+        fmt::format("cannot make {} a folder of this user's own", folder.string()));
   toolchain::Workspace::sweep(folder);
   return folder;
 }
 
-}  // namespace
-
-Warmth::Warmth(bool is_sandboxed) : folder(folder_of_judges()), sandbox(require_sandbox(is_sandboxed)), nursery(is_sandboxed) {}
+Warmth::Warmth(bool is_sandboxed)
+    : folder(folder_of_lanes()), sandbox(require_sandbox(is_sandboxed)), nursery(is_sandboxed) {}
 
 SpareWorkers::SpareWorkers() = default;
 SpareWorkers::~SpareWorkers() = default;
@@ -56,7 +59,8 @@ Launcher::Launcher(const Installation& installation, const Options& options)
       problem_(problem::SourceFile::read(options.problem, "problem")),
       solution_(options.solution.empty() ? problem::SourceFile(options.problem, "")
                                          : problem::SourceFile::read(options.solution, "solution")),
-      sandbox_(options.warmth != nullptr ? options.warmth->sandbox : own_sandbox_.emplace(require_sandbox(options.sandbox))),
+      sandbox_(options.warmth != nullptr ? options.warmth->sandbox
+                                         : own_sandbox_.emplace(require_sandbox(options.sandbox))),
       toolchain_(installation, toolchain_options(options.compiler)) {
   if (!options.problem_name.empty()) problem_.rename(options.problem_name);
   if (!options.solution_name.empty()) solution_.rename(options.solution_name);
@@ -86,7 +90,10 @@ toolchain::Options Launcher::toolchain_options(toolchain::CompilerChoice compile
   return {.arch = options_.arch,
           .compiler = compiler,
           .for_hardware = has_hardware(),
-          .confine = [this](Command command) { return sandbox_.confine(std::move(command), readable_paths(true)); },
+          .confine =
+              [this](Command command) {
+                return sandbox_.confine(std::move(command), readable_paths(true));
+              },
           .progress = options_.progress};
 }
 
@@ -114,7 +121,8 @@ std::unique_ptr<worker::Worker> Launcher::start(const std::string& role, bool ha
   const bool is_real = has_gpu && has_hardware();
   // A real GPU's driver does not survive a fork, and an import may start it.
   Warmth* const warmth = is_real ? nullptr : options_.warmth;
-  Command command = worker::python_command(installation_, warmth != nullptr ? "kvet.workers.parent" : "kvet.workers");
+  Command command = worker::python_command(
+      installation_, warmth != nullptr ? "kvet.workers.parent" : "kvet.workers");
   command.arguments.push_back(role);
   if (sees_solution) {
     // Importing Inductor may start a real GPU's driver, which does not survive the keeper's fork.
@@ -139,10 +147,13 @@ std::unique_ptr<worker::Worker> Launcher::start(const std::string& role, bool ha
                               .memory_bytes = options_.memory_limit,
                               .limits_mappings = !is_real};
   if (warmth != nullptr) {
-    return warmth->nursery.start(sandbox_.confine(std::move(command), readable, Gpus::hidden, worker::Sandbox::Init::command), limits);
+    return warmth->nursery.start(sandbox_.confine(std::move(command), readable, Gpus::hidden,
+                                                  worker::Sandbox::Init::command),
+                                 limits);
   }
   return std::make_unique<worker::Worker>(
-      sandbox_.confine(std::move(command), readable, is_real ? Gpus::usable : Gpus::hidden), limits);
+      sandbox_.confine(std::move(command), readable, is_real ? Gpus::usable : Gpus::hidden),
+      limits);
 }
 
 // At the declared sizes a CPU would take too long.

@@ -191,7 +191,7 @@ Expectation Reference::run(const Draw& drawn) {
   Message reply = ask({{{"request", "run"},
                         {"backward", inputs.procedure == Procedure::gradients},
                         {"watch_state", watches_state(inputs)},
-{"is_stateful", is_stateful_ ? json(*is_stateful_) : json()}}});
+                        {"is_stateful", is_stateful_ ? json(*is_stateful_) : json()}}});
   Outputs native = take_outputs(reply);
   const auto is_none = [](const Output& output) {
     return output.shape.empty() && output.elements.size() == 0;

@@ -7,6 +7,10 @@
 
 namespace kvet::verify {
 
+// For the files that long-lived processes are sent. It is not the cache, which every sandbox sees.
+// What killed processes have left there is removed.
+fs::path folder_of_lanes();
+
 // What a process that judges many solutions keeps from one to the next.
 struct Warmth {
   static constexpr std::size_t kMemoBytes = std::size_t{1} << 30;

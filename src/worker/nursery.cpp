@@ -97,7 +97,8 @@ Nursery::Nursery(bool is_confined) : is_confined_(is_confined) {}
 Nursery::~Nursery() = default;
 
 std::shared_ptr<Nursery::Parent> Nursery::parent_for(const Command& command) {
-  parents_.remove_if([](const auto& parent) { return parent.use_count() == 1 && parent->is_gone(); });
+  parents_.remove_if(
+      [](const auto& parent) { return parent.use_count() == 1 && parent->is_gone(); });
   const auto idle = std::ranges::find_if(parents_, [&](const auto& parent) {
     return parent.use_count() == 1 && parent->command() == command;
   });

@@ -24,7 +24,7 @@ constexpr const char* kSystemPaths[] = {"/usr",
                                         "/sys/devices/system/cpu"};
 
 constexpr const char* kInheritedVariables[] = {
-    "PATH",         "LD_LIBRARY_PATH", "OMP_NUM_THREADS", "KVET_VECTOR_TARGET",
+    "PATH",         "LD_LIBRARY_PATH", "OMP_NUM_THREADS", "KVET_VECTOR_TARGET", "KVET_ONE_CORE",
     "CUTLASS_PATH", "CUTLASS_DIR",     "CUTLASS_HOME",    "CUTLASS_ROOT"};
 
 void append(std::vector<std::string>& words, std::initializer_list<std::string> more) {
@@ -65,7 +65,8 @@ Sandbox::Sandbox(bool enabled) {
   }
 }
 
-Command Sandbox::confine(Command command, const std::vector<fs::path>& readable, Gpus gpus, Init init) const {
+Command Sandbox::confine(Command command, const std::vector<fs::path>& readable, Gpus gpus,
+                         Init init) const {
   if (unconfined_scratch_) {
     clean_environment(command, unconfined_scratch_->path());
     if (command.folder.empty()) command.folder = unconfined_scratch_->path();

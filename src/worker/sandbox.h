@@ -22,8 +22,8 @@ class Sandbox {
   explicit Sandbox(bool enabled);
 
   // `command.folder`, if it has one, is writable too. Otherwise it starts in the scratch folder.
-  Command confine(Command command, const std::vector<fs::path>& readable,
-                  Gpus gpus = Gpus::hidden, Init init = Init::of_sandbox) const;
+  Command confine(Command command, const std::vector<fs::path>& readable, Gpus gpus = Gpus::hidden,
+                  Init init = Init::of_sandbox) const;
 
  private:
   bool can_limit_scratch_ = false;

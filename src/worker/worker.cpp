@@ -61,9 +61,11 @@ Command limited(Command command, const Limits& limits) {
 }
 
 Worker::Worker(const Command& command, Limits limits)
-    : Worker([&](int output, int socket) {
-          return std::make_unique<OwnProcess>(limited(command, limits), output, socket);
-        }, limits) {}
+    : Worker(
+          [&](int output, int socket) {
+            return std::make_unique<OwnProcess>(limited(command, limits), output, socket);
+          },
+          limits) {}
 
 Worker::Worker(const Start& start, Limits limits) : limits_(limits) {
   SocketPair sockets(SOCK_STREAM);

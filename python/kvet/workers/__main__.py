@@ -18,7 +18,7 @@ from kvet.workers.keeper import continue_in_children
 Maker = Callable[[Channel], Worker]
 
 # What PyTorch imports in the course of most verifications.
-_LOADED_LATE: dict[str, list[str]] = {"reference": [], "candidate": []}
+_LOADED_LATE = ["numpy.random", "torch.utils._device"]
 
 
 def _import_if_there(names: list[str]) -> None:
@@ -26,6 +26,12 @@ def _import_if_there(names: list[str]) -> None:
     for name in names:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
+
+
+def _prepare_for_many() -> None:
+    _import_if_there(_LOADED_LATE)
+    if "triton" in sys.modules:
+        _import_if_there(["triton.compiler.code_generator"])
 
 
 def _is_on_card() -> bool:
@@ -57,7 +63,7 @@ def import_worker(role: str, *libraries: str, is_for_many: bool = False) -> Make
     runtime = activate(*libraries) if libraries else None  # before anything imports PyTorch
     make = (_import_reference if role == "reference" else _import_candidate)(runtime)
     if is_for_many:
-        _import_if_there(_LOADED_LATE[role])
+        _prepare_for_many()
     gc.freeze()
     gc.enable()
     return make

@@ -27,10 +27,14 @@ class Worker(Protocol):
 
 
 class Channel:
-    def __init__(self) -> None:
-        os.set_inheritable(DESCRIPTOR, False)
-        self._socket = socket.socket(fileno=DESCRIPTOR)
+    def __init__(self, given: socket.socket | None = None) -> None:
+        self._socket = given or socket.socket(fileno=DESCRIPTOR)
+        self._socket.set_inheritable(False)
         self._reader = self._socket.makefile("rb")
+
+    def close(self) -> None:
+        self._reader.close()
+        self._socket.close()
 
     def send(self, message: Message) -> None:
         text = json.dumps({**message.body, "blobs": [blob.nbytes for blob in message.blobs]})
@@ -62,5 +66,15 @@ class Channel:
     def _read(self, size: int) -> bytes:
         data = self._reader.read(size)
         if len(data) < size:
-            os._exit(0)
+            self._on_closed()
         return data
+
+    def _on_closed(self) -> None:
+        os._exit(0)
+
+
+class Client(Channel):
+    """An end that outlives the other."""
+
+    def _on_closed(self) -> None:
+        raise ConnectionResetError

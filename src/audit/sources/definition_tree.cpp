@@ -32,7 +32,8 @@ class Definitions {
   explicit Definitions(const fs::path& folder) : folder_(folder) {
     for (const fs::path& file : problem::definitions_below(folder)) {
       const nlohmann::json fields = fields_of(file);
-      if (fields.contains("name") && fields["name"].is_string()) by_name_.emplace(fields["name"], file);
+      if (fields.contains("name") && fields["name"].is_string())
+        by_name_.emplace(fields["name"], file);
     }
   }
 
@@ -41,8 +42,9 @@ class Definitions {
     if (std::error_code unknown; fs::exists(beside, unknown)) return beside;
     const auto [first, last] = by_name_.equal_range(name);
     if (first == last) {
-      throw InputError(fmt::format("there is no definition named {} in {}; --problems gives another folder",
-                                   problem::in_quotes(name), folder_.string()));
+      throw InputError(
+          fmt::format("there is no definition named {} in {}; --problems gives another folder",
+                      problem::in_quotes(name), folder_.string()));
     }
     if (std::next(first) != last) {
       throw InputError(fmt::format("its definition could be {} or {}", first->second.string(),
@@ -66,7 +68,8 @@ void read_definition_tree(const fs::path& folder, Intake& intake) {
     intake.add_row([&](Row& row) {
       row.name = file.lexically_relative(folder);
       row.labels.problem = problem::Solution::read(file).definition;
-      if (const auto fields = fields_of(file); fields.contains("author") && fields["author"].is_string())
+      if (const auto fields = fields_of(file);
+          fields.contains("author") && fields["author"].is_string())
         row.labels.model = fields["author"];
       row.problem = intake.keep_problem(definitions.of(file, row.labels.problem));
       row.solution = intake.keep_solution(file);

@@ -12,7 +12,8 @@
 namespace kvet::audit {
 
 std::string plain_number(std::string_view text) {
-  static const std::regex kNumber(R"((?:level[ _-]?)?0{0,9}(\d{1,18})(?:\.0{1,9})?)", std::regex::icase);
+  static const std::regex kNumber(R"((?:level[ _-]?)?0{0,9}(\d{1,18})(?:\.0{1,9})?)",
+                                  std::regex::icase);
   const std::string word(trimmed(text));
   std::smatch match;
   return std::regex_match(word, match, kNumber) ? match.str(1) : word;

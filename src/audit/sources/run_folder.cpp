@@ -25,7 +25,9 @@ std::optional<Sample> sample_named(const std::string& name) {
   static const std::regex kName(R"(level_(\d{1,9})_problem_(\d{1,9})_sample_(\d{1,9})_kernel\.py)");
   std::smatch match;
   if (!std::regex_match(name, match, kName)) return std::nullopt;
-  const auto number = [&](int group) { return static_cast<std::uint32_t>(std::stoul(match[group])); };
+  const auto number = [&](int group) {
+    return static_cast<std::uint32_t>(std::stoul(match[group]));
+  };
   return Sample{number(1), number(2), number(3)};
 }
 
@@ -50,7 +52,8 @@ class Claims {
     try {
       read(path);
     } catch (const std::exception& error) {
-      intake.warn(fmt::format("{} is left out, since it cannot be read: {}", path.string(), error.what()));
+      intake.warn(
+          fmt::format("{} is left out, since it cannot be read: {}", path.string(), error.what()));
     }
   }
 
@@ -72,12 +75,14 @@ class Claims {
     using nlohmann::json;
     std::uint32_t problem = 0;
     const auto take = [&](int depth, json::parse_event_t event, json& value) {
-      if (event == json::parse_event_t::key && depth == 1) problem = std::stoul(value.get<std::string>());
+      if (event == json::parse_event_t::key && depth == 1)
+        problem = std::stoul(value.get<std::string>());
       if (event != json::parse_event_t::object_end || depth == 0) return true;
       if (depth <= 2 && value.contains("correctness")) {
         const json& runtime = value["runtime"];
         claims_[{problem, value.value("sample_id", 0U)}] = {
-            value["correctness"] == true, runtime.is_number() ? std::max(runtime.get<double>(), 0.0) : 0};
+            value["correctness"] == true,
+            runtime.is_number() ? std::max(runtime.get<double>(), 0.0) : 0};
       }
       return false;
     };

@@ -36,7 +36,9 @@ class Intake {
   void add_row(const std::function<void(Row&)>& fill);
 
   // These give a bundle's digest, and throw InputError.
-  std::string keep_text(Role role, std::string text) { return keep_(Bundle::of_text(role, std::move(text))); }
+  std::string keep_text(Role role, std::string text) {
+    return keep_(Bundle::of_text(role, std::move(text)));
+  }
   std::string keep_solution(const fs::path& file);
   std::string keep_problem(const fs::path& path);
 

@@ -44,7 +44,8 @@ Roles roles_with(const std::map<std::string, std::string>& chosen) {
     if (!roles.contains(role)) {
       std::vector<std::string> known;
       for (const auto& entry : roles) known.push_back(entry.first);
-      throw InputError(fmt::format("--column: there is no role {}, only {}", role, fmt::join(known, ", ")));
+      throw InputError(
+          fmt::format("--column: there is no role {}, only {}", role, fmt::join(known, ", ")));
     }
     roles[role] = {column};
   }
@@ -74,8 +75,10 @@ class Cells {
     const std::string bare = word(role);
     if (bare.empty()) throw lack_of(role);
     if (bare.ends_with(".py") && bare.find_first_of("\n ") == std::string::npos) {
-      throw InputError(fmt::format("its {0} is a file's name, and not source; a column of those is "
-                                   "named {0}_file", role));
+      throw InputError(
+          fmt::format("its {0} is a file's name, and not source; a column of those is "
+                      "named {0}_file",
+                      role));
     }
     return std::string(text(role));
   }
@@ -89,7 +92,8 @@ std::string claim_in(std::string word) {
   if (std::set<std::string>{"true", "1", "1.0", "yes"}.contains(word)) return "accepted";
   if (std::set<std::string>{"false", "0", "0.0", "no"}.contains(word)) return "rejected";
   if (word.empty()) return word;
-  throw InputError(fmt::format("accepted must be true or false, and is {}", problem::in_quotes(word)));
+  throw InputError(
+      fmt::format("accepted must be true or false, and is {}", problem::in_quotes(word)));
 }
 
 double runtime_in(const std::string& word) {
@@ -112,8 +116,8 @@ void add_problem(Row& row, const Cells& cells, const fs::path& folder, Intake& i
   if (!row.labels.problem.empty()) return;
   constexpr std::size_t kDigitsOfADigest = 8;
   row.labels.problem = !cells.word("reference_file").empty() ? cells.label("reference_file")
-                       : !file.empty()                       ? file.stem().string()
-                                      : "problem " + row.problem.substr(0, kDigitsOfADigest);
+                       : !file.empty() ? file.stem().string()
+                                       : "problem " + row.problem.substr(0, kDigitsOfADigest);
 }
 
 void fill_row(Row& row, const Cells& cells, const fs::path& folder, Intake& intake) {
@@ -156,7 +160,8 @@ void read_table(const fs::path& file, Intake& intake) try {
     });
   }
 } catch (const worker::ChannelClosed&) {
-  throw EnvironmentError(fmt::format("the reader of {} has ended; try `kvet doctor`", file.string()));
+  throw EnvironmentError(
+      fmt::format("the reader of {} has ended; try `kvet doctor`", file.string()));
 }
 
 }  // namespace kvet::audit

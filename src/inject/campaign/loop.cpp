@@ -97,26 +97,88 @@ std::string key_of(const Subject& subject, const Method& method, const Campaign&
   return key;
 }
 
-StoredRun perform(Subject& subject, std::uint64_t number, std::uint32_t input, const Draw& draw) {
-  StoredRun run{.number = number, .input = input, .weight = draw.weight};
-  for (const fault::Fault& fault : draw.faults)
-    run.faults.push_back({fault, location_of(fault::locate(subject.census(), fault))});
-  Trial trial = subject.run(input, draw.faults);
-  // A signal also reaches the subject's helpers, whose end must not be kept as an outcome.
-  throw_if_interrupted();
-  for (std::size_t i = 0; i < std::min(run.faults.size(), trial.firings.size()); ++i)
-    run.faults[i].firing = trial.firings[i];
-  run.outcome = trial.outcome;
-  run.detail = std::move(trial.detail);
-  run.metrics = std::move(trial.metrics);
-  run.protections = std::move(trial.protections);
-  return run;
+class StoreBacklog : public Backlog {
+ public:
+  StoreBacklog(const fault::Census& census, const Schedule& schedule, std::uint64_t chunk,
+               Store& store, Store::Id id, const Watcher& watch)
+      : census_(census),
+        schedule_(schedule),
+        chunk_(chunk),
+        store_(store),
+        id_(id),
+        watch_(watch),
+        finished_(store.count(id, schedule.runs())),
+        left_(schedule.runs() - finished_) {
+    watch_(finished_, schedule_.runs());
+  }
+
+  std::uint64_t size() const override { return left_; }
+
+  std::vector<PlannedRun> take(std::uint64_t most) override {
+    while (pending_.empty()) read_chunk();
+    const std::uint32_t input = pending_.back().first;
+    std::vector<PlannedRun> runs;
+    for (; runs.size() < most && !pending_.empty() && pending_.back().first == input;
+         pending_.pop_back()) {
+      Draw draw = schedule_.draw(pending_.back().second);
+      runs.push_back({pending_.back().second, input, draw.weight, std::move(draw.faults)});
+    }
+    left_ -= runs.size();
+    return runs;
+  }
+
+  void keep(const PlannedRun& planned, Trial trial) override {
+    StoredRun run{planned.number,           planned.input,
+                  planned.weight,           trial.outcome,
+                  std::move(trial.detail),  {},
+                  std::move(trial.metrics), std::move(trial.protections)};
+    trial.firings.resize(planned.faults.size());
+    for (const fault::Fault& fault : planned.faults)
+      run.faults.push_back(
+          {fault, location_of(fault::locate(census_, fault)), trial.firings[run.faults.size()]});
+    store_.add(id_, run);
+    watch_(++finished_, schedule_.runs());
+  }
+
+ private:
+  void read_chunk() {
+    const std::vector<bool> is_here =
+        store_.finished(id_, first_, std::min(chunk_, schedule_.runs() - first_));
+    for (std::uint64_t i = 0; i < is_here.size(); ++i) {
+      if (!is_here[i]) pending_.emplace_back(schedule_.input_of(first_ + i), first_ + i);
+    }
+    std::ranges::sort(pending_, std::greater{});
+    first_ += is_here.size();
+  }
+
+  const fault::Census& census_;
+  const Schedule& schedule_;
+  std::uint64_t chunk_;
+  Store& store_;
+  Store::Id id_;
+  const Watcher& watch_;
+  std::uint64_t finished_;
+  std::uint64_t left_;
+  std::uint64_t first_ = 0;  // of the next chunk
+  std::vector<std::pair<std::uint32_t, std::uint64_t>>
+      pending_;  // inputs and numbers, the next last
+};
+
+void perform(Subject& subject, Backlog& backlog) {
+  while (backlog.size() > 0) {
+    const PlannedRun run = backlog.take(1).front();
+    Trial trial = subject.run(run.input, run.faults);
+    // A signal also reaches the subject's helpers, whose end must not be kept as an outcome.
+    throw_if_interrupted();
+    backlog.keep(run, std::move(trial));
+  }
 }
 
 }  // namespace
 
 StoredCampaign run_campaign(Subject& subject, const Method& method, const Design& design,
-                            const std::shared_ptr<Store>& store, const Watcher& watch) {
+                            const std::shared_ptr<Store>& store, const Watcher& watch,
+                            const std::function<void(Backlog&)>& delegate) {
   const Schedule schedule(subject.census(), design);
   const std::uint64_t runs = schedule.runs();
   Campaign campaign = outline(subject, method, design, schedule);
@@ -130,21 +192,9 @@ StoredCampaign run_campaign(Subject& subject, const Method& method, const Design
   }
   const Store::Id id = store->describe(key, campaign);
 
-  std::uint64_t finished = store->count(id, runs);
-  for (std::uint64_t first = 0; first < runs; first += design.chunk) {
-    const std::vector<bool> is_here =
-        store->finished(id, first, std::min(design.chunk, runs - first));
-    std::vector<std::pair<std::uint32_t, std::uint64_t>> pending;
-    for (std::uint64_t i = 0; i < is_here.size(); ++i) {
-      if (!is_here[i]) pending.emplace_back(schedule.input_of(first + i), first + i);
-    }
-    std::ranges::sort(pending);
-    for (const auto& [input, number] : pending) {
-      watch(finished++, runs);
-      store->add(id, perform(subject, number, input, schedule.draw(number)));
-    }
-  }
-  watch(finished, runs);
+  StoreBacklog backlog(subject.census(), schedule, design.chunk, *store, id, watch);
+  if (delegate && backlog.size() > 0) delegate(backlog);
+  perform(subject, backlog);
 
   StoredCampaign stored{store, id, store->campaign(id)};
   stored.campaign.runs = runs;

@@ -17,11 +17,31 @@ struct Design {
   std::uint64_t chunk = 1 << 16;
 };
 
-// Told, before each run and at the end, how many are in the store and how many are wanted.
+// Told, at the start and after each run, how many are in the store and how many are wanted.
 using Watcher = std::function<void(std::uint64_t finished, std::uint64_t runs)>;
 
-// Does the runs that the store lacks. `method` is the one that the subject was made with.
+struct PlannedRun {
+  std::uint64_t number = 0;
+  std::uint32_t input = 0;
+  double weight = 1;
+  std::vector<fault::Fault> faults;
+};
+
+// The runs that the store lacks.
+class Backlog {
+ public:
+  virtual ~Backlog() = default;
+
+  virtual std::uint64_t size() const = 0;  // of those not yet taken
+  // At least one, and all of one input.
+  virtual std::vector<PlannedRun> take(std::uint64_t most) = 0;
+  virtual void keep(const PlannedRun& run, Trial trial) = 0;
+};
+
+// Does the runs that the store lacks, or if there is a `delegate`, leaves them to that. `method` is
+// the one that the subject was made with.
 StoredCampaign run_campaign(Subject& subject, const Method& method, const Design& design,
-                            const std::shared_ptr<Store>& store, const Watcher& watch);
+                            const std::shared_ptr<Store>& store, const Watcher& watch,
+                            const std::function<void(Backlog&)>& delegate = {});
 
 }  // namespace kvet::inject

@@ -44,8 +44,7 @@ struct Store::Inserts {
   Statement begin, run, fault, metric, protection, commit;
 };
 
-Store::Store(const fs::path& folder, Access access)
-    : database_(folder, kStoreFormat, access) {
+Store::Store(const fs::path& folder, Access access) : database_(folder, kStoreFormat, access) {
   if (access == Access::read) return;
   inserts_ = std::make_unique<Inserts>(Inserts{
       database_->prepare("BEGIN"), database_->prepare("INSERT INTO runs VALUES (?,?,?,?,?,?)"),

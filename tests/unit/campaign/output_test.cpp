@@ -1,7 +1,7 @@
 #include <pugixml.hpp>
 
-#include "report/csv.h"
 #include "campaign/toy.h"
+#include "report/csv.h"
 #include "support/text.h"
 
 namespace kvet::inject {

@@ -1,0 +1,50 @@
+"""`python -m kvet.cluster`: connects to Ray, or starts it, and serves the coordinator."""
+
+import contextlib
+import logging
+import os
+import socket
+import urllib.parse
+
+from kvet.workers.channel import Client, Message
+
+_SECONDS_TO_CONNECT = 10
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself would go on trying for many minutes."""
+    parts = urllib.parse.urlsplit(address if "://" in address else f"//{address}")
+    if address not in ("local", "auto"):
+        if not parts.hostname or not parts.port:
+            raise ValueError("an address is HOST:PORT, ray://HOST:PORT, auto or local")
+        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
+
+
+def _connect(address: str, lanes: int) -> None:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    _check_reachable(address)
+    own = {"include_dashboard": False, "num_cpus": lanes or None} if address == "local" else {}
+    ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)  # type: ignore[arg-type]
+
+
+def main() -> None:
+    channel = Client()
+    staffing = channel.receive().body
+    try:
+        _connect(staffing["address"], staffing["lanes"])
+    except ImportError:
+        channel.send(Message({"refusal": "--ray needs Ray: pip install 'kvet[ray]'"}))
+    except Exception as error:
+        channel.send(Message({"refusal": f"cannot use Ray at {staffing['address']}: {error}"}))
+    else:
+        from kvet.cluster.bridge import Bridge
+
+        channel.send(Message({}))
+        Bridge(channel, staffing).serve()
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(ConnectionError):  # the coordinator has left
+        main()

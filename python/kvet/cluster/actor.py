@@ -1,0 +1,20 @@
+"""What runs on a node."""
+
+from kvet.lane import Lane, LaneLost
+from kvet.workers.channel import Json, Message
+
+
+class LaneActor:
+    def __init__(self, command: str) -> None:
+        self._lane = Lane([command])
+
+    def is_up(self) -> bool:
+        return True
+
+    def ask(self, body: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]] | str:
+        """A string says why the lane is lost."""
+        try:
+            reply = self._lane.ask(Message(body, [*map(memoryview, blobs)]))
+        except LaneLost as lost:
+            return lost.why
+        return reply.body, [*map(bytes, reply.blobs)]

@@ -16,7 +16,7 @@ find_package(CLI11 REQUIRED)
 # Each component may depend only on those before it.
 foreach(component support numeric tolerance ptx vgpu observers fault gpu cudart torch toolchain worker problem
                   verify extract sol report profile score bench execbench crosscheck store cluster audit
-                  llm inject cli)
+                  llm inject page cli)
   add_subdirectory(src/${component})
 endforeach()
 

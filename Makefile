@@ -16,12 +16,14 @@ demo: install
 	$(KVET) verify examples/softmax/problem.py examples/softmax/broken.py; test $$? = 1
 
 test: install
+	scripts/install-system-packages --browser
 	cmake -B build/release -DKVET_TESTS=ON -DKVET_BENCHMARKS=ON >/dev/null
 	cmake --build build/release
 	ctest --test-dir build/release --output-on-failure --parallel $(JOBS)
 	$(PYTHON) -m pytest --numprocesses $(JOBS) --maxprocesses 4
 
 benchmark: install
+	scripts/install-system-packages --browser
 	cmake -B build/release -DKVET_BENCHMARKS=ON >/dev/null
 	cmake --build build/release --target executor_benchmark rates_benchmark
 	build/release/benchmarks/executor_benchmark
@@ -32,6 +34,9 @@ benchmark: install
 	$(PYTHON) benchmarks/compare_speed.py
 	$(PYTHON) benchmarks/tolerance_quality.py
 	$(PYTHON) benchmarks/inject_speed.py
+	$(PYTHON) benchmarks/audit_speed.py
+	$(PYTHON) benchmarks/audit_scale.py
+	$(PYTHON) benchmarks/audit_faults.py
 
 # With WHEEL=dist/kvet-*.whl it builds nothing and needs no network, but a python3 that has PyTorch.
 ifdef WHEEL

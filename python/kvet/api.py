@@ -8,11 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from kvet import program, virtual_gpu
+from kvet import program
 from kvet.errors import InputError, SetupError
+from kvet.options import StrPath, file_word, option_words, path_words, terms_words
 from kvet.result import FailOn, Result
-
-StrPath = str | os.PathLike[str]
 
 _EXIT_BAD_INPUT = 2
 
@@ -52,40 +51,27 @@ def verify(
     Raises InputError for bad input, and SetupError if this machine cannot run kvet.
     """
     __tracebackhide__ = True
-    active = virtual_gpu.active()
-    values = {
-        "arch": arch or (active and active.arch),
-        "gates": _gate_list(gates),
-        "contract": _path("contract", contract),
-        "seed": seed,
-        "compiler": compiler,
-        "device": device,
-        "fail-on": fail_on,
-        "timeout": timeout,
-        "memory-limit": memory_limit,
-        "cases": _path("cases", cases),
-        "junit": _path("junit", junit),
-        "sarif": _path("sarif", sarif),
-    }
-    flags = {
-        "full-size": full_size,
-        "all-configs": all_configs,
-        "no-sandbox": not sandbox,
-        "no-cases": cases is None,
-    }
-    words = [f"--{name}" for name, is_set in flags.items() if is_set]
-    for name, value in values.items():
-        words += [] if value is None else [f"--{name}", str(value)]
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"settings must map names to values, and is a {type(settings).__name__}")
-    words += [f"--set={name}={value!r}" for name, value in (settings or {}).items()]
+    words = terms_words(arch, gates, contract, settings)
+    words += path_words(cases=cases, junit=junit, sarif=sarif)
+    words += option_words(
+        seed=seed,
+        compiler=compiler,
+        device=device,
+        fail_on=fail_on,
+        timeout=timeout,
+        memory_limit=memory_limit,
+        full_size=bool(full_size),
+        all_configs=bool(all_configs),
+        no_sandbox=not sandbox,
+        no_cases=cases is None,
+    )
 
     with tempfile.TemporaryDirectory(prefix="kvet-") as name:
         folder = Path(name).resolve()
         if not callable(problem) and not callable(solution):
             if inputs is not None or dims is not None:
                 raise InputError("inputs and dims are for callables: a problem's file has its own")
-            words += ["--", _file("problem", problem), _file("solution", solution)]
+            words += ["--", file_word("problem", problem), file_word("solution", solution)]
         elif not callable(problem) or not callable(solution):
             raise InputError(
                 "the problem and the solution must be two files or two callables, and are a "
@@ -98,24 +84,6 @@ def verify(
 
             words += write_files(folder, problem, solution, inputs, dims)
         return _run(words, folder / "report.txt")
-
-
-def _file(role: str, value: object) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"the {role} must be a path, and is a {type(value).__name__}")
-    if "\n" in (path := os.fsdecode(value)) or "\0" in path:
-        raise InputError(f"the {role} must be the path of a file, and not its text")
-    return path
-
-
-def _path(role: str, value: object) -> str | None:
-    return None if value is None else _file(role, value)
-
-
-def _gate_list(gates: str | Sequence[str] | None) -> str | None:
-    if gates is not None and not gates:
-        raise InputError("gates is empty, so nothing would be checked")
-    return gates if isinstance(gates, str | None) else ",".join(map(str, gates))
 
 
 def _run(words: list[str], text_file: Path) -> Result:

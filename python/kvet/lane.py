@@ -20,7 +20,9 @@ class LaneLost(Exception):
 
 
 class Lane:
-    def __init__(self, words: Sequence[str], is_quiet: bool = False, gpu: int | None = None) -> None:
+    def __init__(
+        self, words: Sequence[str], is_quiet: bool = False, gpu: int | None = None
+    ) -> None:
         """If `is_quiet`, what it prints is kept for the message of LaneLost."""
         self._socket, far_end = socket.socketpair()
         self._channel = Client(self._socket)

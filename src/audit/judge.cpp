@@ -79,7 +79,8 @@ struct Description {
   }
 };
 
-Json add_times(const Installation& installation, verify::Options options, Outcome& outcome) {
+void add_times(const Installation& installation, verify::Options options, Outcome& outcome,
+               Json& details) {
   constexpr Seconds kTimeToTune{600};
   options.full_size = true;
   options.time_limit = std::max(options.time_limit, kTimeToTune);
@@ -95,7 +96,10 @@ Json add_times(const Installation& installation, verify::Options options, Outcom
       outcome.speedup *= workload.speedup ? std::pow(workload.speedup->median, 1 / count) : 0;
     }
   }
-  return Json::parse(to_json(result));
+  if (result.status() == bench::Status::refused) outcome.take_refusal(result);
+  details["bench"] = Json::parse(to_json(result));
+  details["text"] = fmt::format("{}\n{}", details["text"].get<std::string>(),
+                                to_text(result, report::Style(false)));
 }
 
 void erase_all(std::string& text, const std::string& part, std::size_t further = 0) {
@@ -119,6 +123,9 @@ Message Judge::answer(Message request) try {
   if (request.body.contains("settings")) settings_ = decode_settings(request.body["settings"]);
   if (!warmth_) start();
   return request.body.at("request") == "judge" ? judge(std::move(request)) : Message();
+} catch (const verify::UnreadableSolution& error) {
+  return {
+      {{"refusal", without_own_folder(error.what())}, {"bad_input", true}, {"of_solution", true}}};
 } catch (const InputError& error) {
   throw InputError(without_own_folder(error.what()));
 } catch (const std::exception& error) {
@@ -176,6 +183,9 @@ verify::Options Judge::unpack(Message& request) {
       options.problem = folder / (options.problem_name = name);
       warmth_->memo.turn_to(bundle.digest());
     } else {
+      if (bundle.files.at(name).size() > problem::SourceFile::kSizeLimit && name.ends_with(".py"))
+        throw verify::UnreadableSolution("the solution is over " +
+                                         byte_size(problem::SourceFile::kSizeLimit));
       options.solution = folder / (options.solution_name = name);
       request.body["language"] = language_of(bundle);
     }
@@ -212,7 +222,7 @@ Message Judge::judge(Message request) {
                     {"remembered", warmth_->memo.counts().found - before.found}}}};
   if (settings_.times && (outcome.verdict == "pass" || outcome.verdict == "fragile")) {
     options.progress = [](const std::string&) {};
-    details["bench"] = add_times(installation_, options, outcome);
+    add_times(installation_, options, outcome, details);
   }
   outcome.message = without_own_folder(outcome.message);
   outcome.file = without_own_folder(outcome.file);

@@ -12,7 +12,8 @@ namespace kvet::audit {
 //   {"request": "start"} checks that this machine can judge.
 //   {"request": "judge", "problem", "solution", "describe"} takes two bundles. The reply is
 //   {"outcome"}, and a blob of JSON: {"result", "text"}, with "bench" if it was timed. "describe"
-//   adds "roofline", and the outcome's operator class.
+//   adds "roofline", and the outcome's operator class. A refusal has "of_solution" if the
+//   solution is no text that could be judged.
 class Judge {
  public:
   Judge(Installation installation, Settings settings);

@@ -1,6 +1,17 @@
 #include "audit/outcome.h"
 
 namespace kvet::audit {
+namespace {
+
+void take_cause(Outcome& outcome, const verify::Finding& cause) {
+  outcome.gate = cause.gate;
+  outcome.kind = cause.kind;
+  outcome.message = cause.message;
+  outcome.line = cause.place.line;
+  outcome.file = outcome.line > 0 ? cause.place.file : "";
+}
+
+}  // namespace
 
 Outcome Outcome::of(const verify::Result& result) {
   const verify::Verdict verdict = result.verdict();
@@ -17,14 +28,23 @@ Outcome Outcome::of(const verify::Result& result) {
     }
   }
   if (const auto cause = result.cause()) {
-    outcome.gate = cause->gate;
-    outcome.kind = cause->kind;
-    outcome.message = cause->message;
-    outcome.line = cause->place.line;
-    if (outcome.line > 0) outcome.file = cause->place.file;
+    take_cause(outcome, *cause);
     outcome.compiled = result.cases.size() > 1 && cause->kind != "compile-error";
   }
   return outcome;
+}
+
+void Outcome::take_refusal(const bench::Result& timed) {
+  for (const bench::WorkloadResult& workload : timed.workloads) {
+    for (const verify::Finding& finding : workload.findings) {
+      if (!finding.is_failure()) continue;
+      verdict = name_of(verify::Verdict::broken);
+      tolerance_free = finding.tolerance_free;
+      take_cause(*this, finding);
+      failed_gates.push_back(gate = "timing");
+      return;
+    }
+  }
 }
 
 Outcome Outcome::unjudged(std::string kind, std::string message) {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "verify/result.h"
+#include "bench/result.h"
 
 namespace kvet::audit {
 
@@ -12,6 +12,9 @@ struct Outcome {
   static Outcome of(const verify::Result& result);
   // For a solution that has no result.
   static Outcome unjudged(std::string kind, std::string message);
+
+  // A solution that was wrong or cheated while it was timed is broken, whatever the gates said.
+  void take_refusal(const bench::Result& timed);
 
   bool is_failure() const { return verdict == "broken" || verdict == "fragile"; }
 

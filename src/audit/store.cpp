@@ -164,10 +164,11 @@ std::string Store::details(Id id) const {
   return query.with(id).next() ? query.text(0) : "";
 }
 
-Bundle Store::bundle(const std::string& digest) const {
+Bundle Store::bundle(const std::string& digest, std::uintmax_t largest_file) const {
   Bundle bundle;
-  Statement query = database_->prepare("SELECT name, content FROM files WHERE bundle = ?");
-  for (query.with(digest); query.next();) bundle.files[query.text(0)] = query.text(1);
+  Statement query = database_->prepare(
+      "SELECT name, content FROM files WHERE bundle = ? AND length(content) <= ?");
+  for (query.with(digest, largest_file); query.next();) bundle.files[query.text(0)] = query.text(1);
   return bundle;
 }
 

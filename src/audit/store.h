@@ -38,7 +38,7 @@ class Store {
   void for_each_entry(const std::function<void(const Entry&)>& visit,
                       Order order = Order::as_read) const;
   std::string details(Id id) const;  // JSON; empty if it has none
-  Bundle bundle(const std::string& digest) const;
+  Bundle bundle(const std::string& digest, std::uintmax_t largest_file = Bundle::kDataLimit) const;
 
  private:
   void hold_room();

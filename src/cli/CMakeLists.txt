@@ -8,6 +8,7 @@ target_link_libraries(kvet PRIVATE CLI11::CLI11
   kvet_execbench
   kvet_extract
   kvet_inject
+  kvet_page
   kvet_profile
   kvet_report
   kvet_report_bounds

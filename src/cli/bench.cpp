@@ -1,8 +1,5 @@
 #include "cli/bench.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <memory>
 
 #include "bench/bench.h"
@@ -43,9 +40,9 @@ int run_bench(BenchArguments arguments, verify::Options options) {
     options.progress = [&](const std::string& step) { progress.show(step); };
     return bench::run(Installation::locate(), verify::Staging(options), settings);
   }();
-  fmt::print("{}", arguments.limits.json
-                       ? to_json(result)
-                       : to_text(result, report::Style::for_descriptor(STDOUT_FILENO)));
+  print_report(
+      arguments.limits, [&] { return to_json(result); },
+      [&](const report::Style& style) { return to_text(result, style); });
   if (result.status() == bench::Status::refused) return kExitFailure;
   return result.status() == bench::Status::inconclusive ? kExitInconclusive : kExitPass;
 }
@@ -98,6 +95,7 @@ void add_bench_command(CLI::App& app, int& exit_code) {
                 "Make every check on the virtual GPU, and take no time")
       ->excludes(lock);
   add_limit_options(command, arguments->limits);
+  add_text_option(command, arguments->limits);
   command.callback(
       [arguments, subject, &exit_code] { exit_code = run_bench(*arguments, subject()); });
   add_clock_holder(app);

@@ -68,6 +68,16 @@ void apply_limits(const JudgingArguments& arguments, verify::Options& options) {
   }
 }
 
+void add_text_option(CLI::App& command, JudgingArguments& arguments) {
+  command.add_option("--text", arguments.text)->group("");
+}
+
+void print_report(const JudgingArguments& arguments, const std::function<std::string()>& json,
+                  const std::function<std::string(const report::Style&)>& text) {
+  fmt::print("{}", arguments.json ? json() : text(report::Style::for_descriptor(STDOUT_FILENO)));
+  if (!arguments.text.empty()) write_report(arguments.text, text(report::Style(false)));
+}
+
 void add_crew_options(CLI::App& command, cluster::Staffing& staffing) {
   command.add_option("-j,--jobs", staffing.lanes, "How many at a time (one for each core)")
       ->check(CLI::Range(1, 10'000));
@@ -95,16 +105,14 @@ int judge_and_report(const JudgingArguments& arguments, verify::Options options,
     options.progress = [&](const std::string& step) { progress.show(step); };
     return judge(options);
   }();
-  fmt::print("{}", arguments.json
-                       ? report::to_json(result)
-                       : report::to_text(result, report::Style::for_descriptor(STDOUT_FILENO)));
+  print_report(
+      arguments, [&] { return report::to_json(result); },
+      [&](const report::Style& style) { return report::to_text(result, style); });
   const bool fragile_fails = arguments.fail_on == "fragile";
   if (!arguments.junit.empty())
     write_report(arguments.junit, report::to_junit(result, fragile_fails));
   if (!arguments.sarif.empty())
     write_report(arguments.sarif, report::to_sarif(result, KVET_VERSION));
-  if (!arguments.text.empty())
-    write_report(arguments.text, report::to_text(result, report::Style(false)));
   return exit_code_for(result.verdict(), fragile_fails);
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cluster/crew.h"
+#include "report/style.h"
 #include "verify/options.h"
 #include "verify/result.h"
 
@@ -25,6 +26,12 @@ struct JudgingArguments {
 // The limits and --json alone, for a command that gives no verdict.
 void add_limit_options(CLI::App& command, JudgingArguments& arguments);
 void apply_limits(const JudgingArguments& arguments, verify::Options& options);
+
+// --text FILE, which is hidden, is how the Python package gets both kinds of report from one run.
+void add_text_option(CLI::App& command, JudgingArguments& arguments);
+// Prints the one that was asked for.
+void print_report(const JudgingArguments& arguments, const std::function<std::string()>& json,
+                  const std::function<std::string(const report::Style&)>& text);
 
 void add_crew_options(CLI::App& command, cluster::Staffing& staffing);
 

@@ -12,8 +12,10 @@
 #include "cli/exit_code.h"
 #include "cli/extract.h"
 #include "cli/inject.h"
+#include "cli/mcp.h"
 #include "cli/mutate.h"
 #include "cli/replay.h"
+#include "cli/report.h"
 #include "cli/run.h"
 #include "cli/score.h"
 #include "cli/serve.h"
@@ -41,6 +43,7 @@ int dispatch(int argc, char** argv) {
   int exit_code = kExitPass;
   add_verify_command(app, exit_code);
   add_audit_command(app, exit_code);
+  add_report_command(app);
   add_replay_command(app, exit_code);
   add_calibrate_command(app, exit_code);
   add_mutate_command(app, exit_code);
@@ -53,6 +56,7 @@ int dispatch(int argc, char** argv) {
   add_run_command(app, exit_code);
   add_crosscheck_command(app, exit_code);
   add_doctor_command(app, exit_code);
+  add_mcp_command(app);
   add_serve_command(app);
   try {
     app.parse(argc, argv);

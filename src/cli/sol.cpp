@@ -1,8 +1,5 @@
 #include "cli/sol.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <memory>
 
 #include "cli/exit_code.h"
@@ -34,6 +31,15 @@ struct SolArguments {
 struct SolResult {
   report::BoundsResult bounds;
   std::optional<profile::Profile> counts;
+
+  std::string json() const {
+    report::Json object = report::to_object(bounds);
+    if (counts) object["solution"] = to_json(*counts);
+    return report::document(object);
+  }
+  std::string text(const report::Style& style) const {
+    return report::to_text(bounds, style) + (counts ? "\n" + to_text(*counts, style) : "");
+  }
 };
 
 SolResult find_bounds(const SolArguments& arguments, verify::Options options) {
@@ -67,17 +73,12 @@ int bound_and_report(const SolArguments& arguments, verify::Options options) {
   if (options.solution.empty()) options.time_limit = kTimeToTrace;
   apply_limits(arguments.limits, options);
   if (arguments.plot) check_writable(*arguments.plot, "plot");
-  const auto [result, counts] = find_bounds(arguments, std::move(options));
+  const SolResult found = find_bounds(arguments, std::move(options));
+  const auto& [result, counts] = found;
   if (arguments.plot && counts->is_counted) replace_file(*arguments.plot, to_svg(*counts));
-  if (arguments.limits.json) {
-    report::Json object = report::to_object(result);
-    if (counts) object["solution"] = to_json(*counts);
-    fmt::print("{}", report::document(object));
-  } else {
-    const auto style = report::Style::for_descriptor(STDOUT_FILENO);
-    fmt::print("{}{}", report::to_text(result, style),
-               counts ? "\n" + to_text(*counts, style) : "");
-  }
+  print_report(
+      arguments.limits, [&] { return found.json(); },
+      [&](const report::Style& style) { return found.text(style); });
   if (counts && counts->fault && counts->fault->is_failure()) return kExitFailure;
   return result.is_complete() && (!counts || counts->is_counted) ? kExitPass : kExitInconclusive;
 }
@@ -106,6 +107,7 @@ void add_sol_command(CLI::App& app, int& exit_code) {
       ->type_name("FILE")
       ->needs("SOLUTION");
   add_limit_options(command, arguments->limits);
+  add_text_option(command, arguments->limits);
   command.callback(
       [arguments, subject, &exit_code] { exit_code = bound_and_report(*arguments, subject()); });
 }

@@ -39,7 +39,7 @@ void add_verify_command(CLI::App& app, int& exit_code) {
   command.add_flag("--all-gates", arguments->all_gates,
                    "Put every workload through every gate, and not only the largest");
   add_judging_options(command, arguments->judging);
-  command.add_option("--text", arguments->judging.text)->group("");  // for kvet.verify()
+  add_text_option(command, arguments->judging);
   command.callback([arguments, subject, &exit_code] {
     verify::Options options = subject();
     options.all_gates_for_each = arguments->all_gates;

@@ -18,15 +18,19 @@ class Sha256 {
     sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
   }
 
-  std::string finish() {
+  std::string bytes() {
     std::array<std::uint8_t, SHA256_DIGEST_SIZE> bytes{};
 #if NETTLE_VERSION_MAJOR >= 4
     sha256_digest(&state_, bytes.data());
 #else
     sha256_digest(&state_, bytes.size(), bytes.data());
 #endif
+    return {bytes.begin(), bytes.end()};
+  }
+
+  std::string finish() {
     std::string text;
-    for (const std::uint8_t byte : bytes) text += fmt::format("{:02x}", byte);
+    for (const unsigned char byte : bytes()) text += fmt::format("{:02x}", byte);
     return text;
   }
 
@@ -35,6 +39,12 @@ class Sha256 {
 };
 
 }  // namespace
+
+std::string sha256_of(std::string_view bytes) {
+  Sha256 hash;
+  hash.add(bytes);
+  return hash.bytes();
+}
 
 std::string digest_of(const Words& parts) {
   Sha256 hash;

@@ -8,7 +8,9 @@
 
 namespace kvet::toolchain {
 
-// All are SHA-256 in hexadecimal.
+std::string sha256_of(std::string_view bytes);  // its 32 bytes
+
+// The digests are SHA-256 in hexadecimal.
 
 // Where one part ends and the next begins counts too.
 std::string digest_of(const Words& parts);

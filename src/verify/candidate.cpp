@@ -356,7 +356,8 @@ bool Candidate::ask(const Message& request, const std::string& stage, Execution&
     if (alteration_.coverage) covered_.merge(coverage_in(reply));
     if (const auto error = error_in(reply)) {
       if (error->type == "UnreadableFile" && !loaded_) {
-        throw InputError(fmt::format("{}: {}", launcher_.solution().name(), error->message));
+        throw UnreadableSolution(
+            fmt::format("{}: {}", launcher_.solution().name(), error->message));
       }
       execution.fault = finding_for(*error, stage, launcher_.has_hardware());
       if (!error->file.empty())

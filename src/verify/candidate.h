@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ptx/mutation/alteration.h"
+#include "support/errors.h"
 #include "verify/draw.h"
 #include "verify/launcher.h"
 #include "verify/source_map.h"
@@ -15,6 +16,11 @@ struct Message;
 }
 
 namespace kvet::verify {
+
+class UnreadableSolution : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 // The judge's side of the candidate worker. A worker that is lost is replaced when next needed.
 class Candidate {

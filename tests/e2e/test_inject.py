@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from audit_support import isolated
 from catalogue import texts_of
 from support import problem, python_solution
 from test_sol_execbench import KERNEL, LAUNCH, SCALE, SHIFT
@@ -300,3 +301,19 @@ def test_a_killed_campaign_resumes_and_ends_the_same(command, attempt, tmp_path)
 def test_bad_input(attempt, forward, options, message):
     done = attempt((TWICE[0], ours(forward)), options)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_other_processes_give_the_same_runs(kvet, kvet_command, inject, tmp_path):
+    pytest.importorskip("ray")
+    alone = inject(TWICE, "--runs 200 --seed 3")
+    words = ["inject", *PATH, "--runs", 200, "--seed", 3, "--json", "--csv", "ray.csv"]
+    done = kvet(
+        *words, "--ray", "local", "-j", 2, command=[*isolated(), *kvet_command], cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    with (tmp_path / "ray.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    assert len({row["outcome"] for row in rows}) > 2
+    assert [row | {"command": ""} for row in rows] == [
+        row | {"command": ""} for row in alone["rows"]
+    ]

@@ -200,3 +200,12 @@ def test_the_kernels_pass_every_gate(judge, kernel, dtype):
     files = KERNELS / "verify" / f"{kernel}.py", KERNELS / "solution.py"
     report = judge("verify", *files, "--set", f"precision={dtype!r}")
     assert report.verdict == "pass", report.failures()
+
+
+def test_a_model_is_sent_to_other_processes(kvet, tiny, tmp_path):
+    words = ["--model", tiny("gpt2"), "--prompts", tasks_file(tmp_path, TASKS), "--protect", "all"]
+    words += ["--runs", 40, "--new-tokens", 2, "--json"]
+    here, there = kvet("inject", *words), kvet("inject", *words, "-j", 1)
+    assert (here.returncode, there.returncode) == (0, 0), there.stderr
+    assert json.loads(here.stdout)["outcomes"]["sdc"] > 0
+    assert there.stdout == here.stdout

@@ -4,8 +4,11 @@ import contextlib
 import logging
 import os
 import socket
+import tempfile
 import urllib.parse
+from pathlib import Path
 
+from kvet.cluster import private_cluster_environment
 from kvet.workers.channel import Client, Message
 
 _SECONDS_TO_CONNECT = 10
@@ -20,8 +23,10 @@ def _check_reachable(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
 
 
-def _connect(address: str, lanes: int) -> None:
+def _connect(address: str, lanes: int, home: Path) -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        os.environ.update(private_cluster_environment(home))
     import ray
 
     _check_reachable(address)
@@ -29,11 +34,11 @@ def _connect(address: str, lanes: int) -> None:
     ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)  # type: ignore[arg-type]
 
 
-def main() -> None:
+def main(home: Path) -> None:
     channel = Client()
     staffing = channel.receive().body
     try:
-        _connect(staffing["address"], staffing["lanes"])
+        _connect(staffing["address"], staffing["lanes"], home)
     except ImportError:
         channel.send(Message({"refusal": "--ray needs Ray: pip install 'kvet[ray]'"}))
     except Exception as error:
@@ -46,5 +51,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(ConnectionError):  # the coordinator has left
-        main()
+    # The coordinator may leave at any time.
+    with contextlib.suppress(ConnectionError), tempfile.TemporaryDirectory(prefix="kvet-") as home:
+        main(Path(home))

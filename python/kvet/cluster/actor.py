@@ -1,11 +1,16 @@
 """What runs on a node."""
 
+import os
+
+from kvet.cluster import OWN_HOME
 from kvet.lane import Lane, LaneLost
 from kvet.workers.channel import Json, Message
 
 
 class LaneActor:
     def __init__(self, command: str) -> None:
+        if OWN_HOME in os.environ:
+            os.environ["HOME"] = os.environ[OWN_HOME]
         self._lane = Lane([command])
 
     def is_up(self) -> bool:

@@ -55,8 +55,8 @@ def kill_at_random(words: Words, out: Path, kills: int) -> None:
         audit.kill()
         audit.communicate()
         kept |= seen
-        assert kept.items() <= (now := stored(out)).items()
-        kept = now
+        assert kept.items() <= stored(out).items()
+        kept = stored(out)
     assert finish(start_audit(words, out))["judged"] == len(stored(out)) - len(kept)
     assert kept.items() <= stored(out).items()
 

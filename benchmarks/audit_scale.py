@@ -72,7 +72,8 @@ def measure_report(folder: Path, page: Path) -> None:
         print("rows", browser.find_element("id", "range").text)
         painted, loaded = browser.execute_async_script("""
             new PerformanceObserver((list) => arguments[0]([
-              list.getEntries()[0].startTime, performance.getEntriesByType("navigation")[0].duration,
+              list.getEntries()[0].startTime,
+              performance.getEntriesByType("navigation")[0].duration,
             ])).observe({type: "largest-contentful-paint", buffered: true});""")
         print(f"drawn after {painted:.0f} ms, and wholly read after {loaded:.0f} ms")
         for action in browser.execute_async_script(TIME_ACTION, ""):

@@ -15,7 +15,7 @@ try:
     from mcp.types import CallToolResult, TextContent
     from pydantic import Field
 except ImportError:
-    print("kvet: kvet mcp needs the MCP SDK, 2 or later: pip install 'kvet[mcp]'", file=sys.stderr)
+    print("kvet: kvet mcp needs the MCP SDK, 2 or later: pip install 'mcp>=2'", file=sys.stderr)
     sys.exit(2)
 
 from kvet import program

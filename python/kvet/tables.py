@@ -85,7 +85,7 @@ def _parquet_rows(path: Path, is_wanted: IsWanted) -> Iterator[Row]:
         import pyarrow
         import pyarrow.parquet
     except ImportError:
-        raise Unreadable("Parquet needs pyarrow: pip install 'kvet[parquet]'") from None
+        raise Unreadable("Parquet needs pyarrow: pip install pyarrow") from None
     try:
         file = pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
         names = file.schema_arrow.names
@@ -135,7 +135,7 @@ def _message(row: Row, roles: dict[str, list[str]]) -> Message:
             name[:100].encode(errors="replace").decode() for name in names[:_COLUMNS_NAMED]
         ],
     }
-    return Message(body, [*map(memoryview, cells.values())])
+    return Message(body, [memoryview(cell) for cell in cells.values()])
 
 
 def main(path: Path) -> None:

@@ -74,7 +74,7 @@ class Verifier:
 
     It keeps up to `workers` processes warm, each of which remembers its last problem's oracle.
     `rewards` replaces the reward of the verdicts that it names. With `time`, a solution that is
-    right is also timed on the GPU with the index `gpu`. The other keywords are those of `kvet audit`.
+    right is also timed on the GPU with the index `gpu`. The rest are options of `kvet audit`.
     """
 
     def __init__(

@@ -96,7 +96,9 @@ class Judging : public cluster::Work {
     if (reply.body.contains("refusal")) {
       keep(job, {.message = reply.body["refusal"]}, "", true);
     } else {
-      keep(job, reply.body.at("outcome"), reply.blobs.at(0), true);
+      const Outcome outcome = reply.body.at("outcome");
+      // By the machine, as when it is short of memory or shuts down.
+      keep(job, outcome, reply.blobs.at(0), outcome.kind != "killed");
     }
   }
 

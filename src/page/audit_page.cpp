@@ -38,7 +38,10 @@ class Packs {
     if (kernel.contains("bench")) {
       for (const Json& workload : kernel["bench"]["workloads"]) {
         if (workload["findings"].empty()) continue;
-        kernel["result"]["gates"].push_back({{"name", "timing"}, {"status", workload["status"] == "refused" ? "fail" : "inconclusive"}, {"findings", workload["findings"]}});
+        kernel["result"]["gates"].push_back(
+            {{"name", "timing"},
+             {"status", workload["status"] == "refused" ? "fail" : "inconclusive"},
+             {"findings", workload["findings"]}});
       }
     }
     for (const char* unshown : {"text", "reference_requests", "bench"}) kernel.erase(unshown);
@@ -53,7 +56,8 @@ class Packs {
   }
 
   void flush() {
-    if (!pack_.is_null()) document_.add_packed(fmt::format("pack-{}", number_), std::exchange(pack_, {}));
+    if (!pack_.is_null())
+      document_.add_packed(fmt::format("pack-{}", number_), std::exchange(pack_, {}));
   }
 
  private:

@@ -16,21 +16,25 @@ constexpr int kDeepestVerdict = 32;
 
 Json read_verdict(const fs::path& file) {
   const auto refusal = [&](std::string_view cause) {
-    return InputError(fmt::format("{} is not what `kvet verify --json` prints: {}", file.string(), cause));
+    return InputError(
+        fmt::format("{} is not what `kvet verify --json` prints: {}", file.string(), cause));
   };
   Json verdict;
   try {
-    verdict = Json::parse(read_input_file(file, "verdict", kLargestVerdict),
-                          [&](int depth, Json::parse_event_t, const Json&) {
-                            return depth <= kDeepestVerdict ? true : throw refusal("it is nested too deeply");
-                          });
+    verdict = Json::parse(
+        read_input_file(file, "verdict", kLargestVerdict),
+        [&](int depth, Json::parse_event_t, const Json&) {
+          return depth <= kDeepestVerdict ? true : throw refusal("it is nested too deeply");
+        });
   } catch (const Json::exception& error) {
     throw refusal(fmt::format("it is not one JSON object in UTF-8 ({})", error.what()));
   }
   if (!verdict.is_object()) throw refusal("it is no JSON object");
   if (verdict.contains("error"))
-    throw InputError(fmt::format("{} has an error, and no gates to show: {}", file.string(), verdict["error"].dump()));
-  if (!verdict["verdict"].is_string() || !verdict["gates"].is_array() || !verdict["solution"].is_string())
+    throw InputError(fmt::format("{} has an error, and no gates to show: {}", file.string(),
+                                 verdict["error"].dump()));
+  if (!verdict["verdict"].is_string() || !verdict["gates"].is_array() ||
+      !verdict["solution"].is_string())
     throw refusal("it lacks a verdict, its gates or its solution");
   if (verdict["schema"] != 1) throw refusal("its schema is not 1");
   return verdict;
@@ -44,7 +48,8 @@ Json solution_files(const fs::path& solution, const fs::path& verdict_folder) {
     std::error_code absent;
     if (!fs::is_regular_file(path, absent) || fs::file_size(path) > kLargestFileShown) continue;
     const std::string text = read_input_file(path, "solution", kLargestFileShown);
-    if (text.find(solution.extension() == ".py" ? "ModelNew" : "\"sources\"") == text.npos) continue;
+    if (text.find(solution.extension() == ".py" ? "ModelNew" : "\"sources\"") == text.npos)
+      continue;
     files[solution.string()] = text;
     break;
   }
@@ -53,12 +58,14 @@ Json solution_files(const fs::path& solution, const fs::path& verdict_folder) {
 
 }  // namespace
 
-void write_verdict(const Installation& installation, const fs::path& verdict, const fs::path& file) {
+void write_verdict(const Installation& installation, const fs::path& verdict,
+                   const fs::path& file) {
   const Json result = read_verdict(verdict);
   Document document(installation, file, {"kernel.js", "verdict.js"});
-  document.add("kernel",
-               {{"result", result},
-                {"files", solution_files(result["solution"].get<std::string>(), verdict.parent_path())}});
+  document.add(
+      "kernel",
+      {{"result", result},
+       {"files", solution_files(result["solution"].get<std::string>(), verdict.parent_path())}});
   document.start_script();
   document.finish();
 }

@@ -150,9 +150,28 @@ def test_an_unruly_solution_costs_only_its_own_verdict(audit, rows_of, tmp_path,
     assert [row["verdict"] for row in judged[1::2]] == ["pass"] * len(UNRULY)
     assert {row["verdict"] for row in judged[::2]} <= {"broken", "inconclusive"}
     assert [row["kind"] for row in judged[:4:2]] == ["crash", "time-limit"]
-    assert judged[4]["kind"] in ("process-limit", "memory-limit")
+    assert judged[4]["kind"] in ("crash", "memory-limit")  # whichever limit it meets first
     assert (tmp_path / "out/audit.sqlite").stat().st_size < 1 << 20
     assert processes_marked(tmp_path) == []
+
+
+def test_a_cheat_that_shows_only_when_timed_is_broken(audit, rows_of, tmp_path):
+    forward = "self.calls += 1\nreturn (2 if self.calls < 30 else 0) * x"
+    solutions = [RIGHT, python_solution(forward, init="self.calls = 0")]
+    table = write_rows(
+        tmp_path / "t.jsonl", ({"reference": TWICE, "solution": s} for s in solutions)
+    )
+    stand_in = {"KVET_GPU": "stand-in", "TMPDIR": str(tmp_path)}
+    audit(
+        table, *QUICK, "--time", "--device", "virtual", "-j", 1, out=tmp_path / "out", env=stand_in
+    )
+    honest, cheat = rows_of(tmp_path / "out")
+    assert (honest["verdict"], honest["ms"]) == ("pass", None)  # a stand-in takes no time
+    assert (cheat["result"]["verdict"], cheat["verdict"], cheat["gate"]) == (
+        "pass",
+        "broken",
+        "timing",
+    )
 
 
 def as_csv(rows, heading=str, **dialect):

@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -140,6 +141,24 @@ def check_cheat(kvet_, solution):
     return f"refused for {kinds}"
 
 
+def check_audit(kvet_):
+    table = kvet_.folder / "audit.csv"
+    lines = [
+        f"{CHEATS}/problem.py,{CHEATS}/{name}.py" for name in ("honest_triton", "right_at_first")
+    ]
+    table.write_text("\n".join(["reference_file,solution_file", *lines]))
+    with tempfile.TemporaryDirectory() as out:
+        kvet_.run(
+            "audit", "audit", table, "--out", out, "--time", "--gates", "values", *kvet_.confinement
+        )
+        kvet_.run("audit-report", "report", out, "--jsonl", rows := kvet_.folder / "audit.jsonl")
+    honest, cheat = map(json.loads, rows.read_text().splitlines())
+    require(honest["verdict"] == "pass", honest["message"])
+    require(IS_REHEARSAL or honest["speedup"], "the honest solution has no speedup")
+    require(cheat["verdict"] == "broken" and not cheat["ms"], f"the cheat is {cheat['verdict']}")
+    return f"{honest['ms']} ms, and the cheat fails {cheat['gate']}"
+
+
 def check_faults(kvet_):
     def tables_of(campaign):
         return [kvet_.inject(*campaign, device) for device in ("virtual", "cuda")]
@@ -215,6 +234,7 @@ def main(folder):
     passed += [
         outcome_of(f"repeatability of {name}", check_repeatability, kvet_, name) for name in TIMED
     ]
+    passed.append(outcome_of("audit", check_audit, kvet_))
     seconds = time.monotonic() - start
     print(
         f"{sum(passed)} of {len(passed)} passed, in {seconds:.0f} s. The reports are in {folder}."

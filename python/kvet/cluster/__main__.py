@@ -40,7 +40,7 @@ def main(home: Path) -> None:
     try:
         _connect(staffing["address"], staffing["lanes"], home)
     except ImportError:
-        channel.send(Message({"refusal": "--ray needs Ray: pip install 'kvet[ray]'"}))
+        channel.send(Message({"refusal": "--ray needs Ray: pip install ray"}))
     except Exception as error:
         channel.send(Message({"refusal": f"cannot use Ray at {staffing['address']}: {error}"}))
     else:

@@ -19,7 +19,7 @@ class LaneActor:
     def ask(self, body: Json, blobs: list[bytes]) -> tuple[Json, list[bytes]] | str:
         """A string says why the lane is lost."""
         try:
-            reply = self._lane.ask(Message(body, [*map(memoryview, blobs)]))
+            reply = self._lane.ask(Message(body, [memoryview(blob) for blob in blobs]))
         except LaneLost as lost:
             return lost.why
         return reply.body, [*map(bytes, reply.blobs)]

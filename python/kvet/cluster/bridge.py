@@ -53,7 +53,7 @@ class Bridge:
     def _hire(self) -> None:
         """Nodes come and go. An actor that fits on none waits, which an autoscaler can see."""
         self._next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS
-        resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        resources = ray.cluster_resources()
         room = int(resources.get("GPU" if self._staffing["needs_gpu"] else "CPU", 0))
         wanted = min(self._staffing["lanes"] or max(room, 1), self._staffing["most_lanes"])
         while len(self._actors) < wanted:
@@ -83,4 +83,6 @@ class Bridge:
             self._channel.send(Message({"lane": lane}))
         else:
             body, blobs = answer
-            self._channel.send(Message({"lane": lane, "body": body}, [*map(memoryview, blobs)]))
+            self._channel.send(
+                Message({"lane": lane, "body": body}, [memoryview(blob) for blob in blobs])
+            )

@@ -44,7 +44,7 @@ def _print_to(descriptor: int) -> None:
 
 def _scratch_files() -> dict[str, tuple[int, ...]]:
     """Leaves out what is mounted there, which is read-only."""
-    files = {}
+    files: dict[str, tuple[int, ...]] = {}
     for root in _SCRATCH if _IS_CONFINED else ():
         for folder, folders, names in os.walk(root):
             folders[:] = [name for name in folders if not os.path.ismount(f"{folder}/{name}")]

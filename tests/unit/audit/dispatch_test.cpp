@@ -84,7 +84,8 @@ TEST(Dispatch, DoesEachJobOnceThoughLanesAreLost) {
 TEST(Dispatch, AFullDiskEndsTheWorkAndBlamesNoJob) {
   std::size_t answered = 0;
   ScriptedCrew crew([&](const Message& request) {
-    if (request.body.value("job", 0) == 5) return Message{{{"refusal", "full"}, {"disk_full", true}}};
+    if (request.body.value("job", 0) == 5)
+      return Message{{{"refusal", "full"}, {"disk_full", true}}};
     answered += request.body.count("job");
     return request;
   });

@@ -50,7 +50,8 @@ std::vector<json> some_verification(std::mt19937& random, bool is_stateful) {
 int converse(OracleMemo& memo, const std::vector<json>& requests) {
   ModelReference direct;
   ModelReference behind_memo;
-  MemoisedDialogue dialogue(memo, "", [&](const auto& request) { return behind_memo.answer(request); });
+  MemoisedDialogue dialogue(memo, "",
+                            [&](const auto& request) { return behind_memo.answer(request); });
   for (const json& request : requests)
     EXPECT_EQ(dialogue.ask({request}).body, direct.answer({request}).body) << json(requests);
   return behind_memo.requests;

@@ -35,7 +35,9 @@ TEST(ProblemFolder, FindsAProblemByItsLevelAndNumber) {
 }
 
 TEST(Bundle, IsTheSameHoweverItsTextWasSaved) {
-  const auto digest = [](const char* text) { return Bundle::of_text(Role::solution, text).digest(); };
+  const auto digest = [](const char* text) {
+    return Bundle::of_text(Role::solution, text).digest();
+  };
   EXPECT_EQ(digest("\xEF\xBB\xBFx = 1\r\n"), digest("x = 1\n"));
   EXPECT_NE(digest("x = 2\n"), digest("x = 1\n"));
 }

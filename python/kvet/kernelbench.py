@@ -24,14 +24,16 @@ if "{name}" in globals():
     def _build_in_precision(self, *arguments, _build={name}.__init__, **keywords):
         import torch
         _build(self, *arguments, **keywords)
-        self.to(torch.{dtype})
+        if isinstance(self, torch.nn.Module):
+            self.to(torch.{dtype})
     {name}.__init__ = _build_in_precision
 """
 _CAST_INPUTS = """
-def get_inputs(_draw=get_inputs):
-    import torch
-    return [x.to(torch.{dtype}) if torch.is_tensor(x) and x.is_floating_point() else x
-            for x in _draw()]
+if "get_inputs" in globals():
+    def get_inputs(_draw=get_inputs):
+        import torch
+        return [x.to(torch.{dtype}) if torch.is_tensor(x) and x.is_floating_point() else x
+                for x in _draw()]
 """
 
 
@@ -53,7 +55,7 @@ class KernelExecResult:
 def _verifier(seed: int, time: bool, gpu: int | None) -> Verifier | str:
     """Or why times cannot be taken."""
     try:
-        return Verifier(seed=seed, time=time, gpu=gpu)
+        return Verifier(seed=seed, time=time, gpu=gpu, own_work=0)
     except InputError as error:
         if time:
             return str(error)
@@ -127,9 +129,8 @@ def eval_kernel_against_ref(
     dtype = str(precision or "float32").removeprefix("torch.")
     if dtype not in _PRECISIONS:
         raise InputError(f"precision is one of {_PRECISIONS}, and not {precision}")
-    if dtype != "float32":
-        original_model_src += (_CAST_MODEL + _CAST_INPUTS).format(name="Model", dtype=dtype)
-        custom_model_src += _CAST_MODEL.format(name="ModelNew", dtype=dtype)
+    original_model_src += (_CAST_MODEL + _CAST_INPUTS).format(name="Model", dtype=dtype)
+    custom_model_src += _CAST_MODEL.format(name="ModelNew", dtype=dtype)
 
     gpu = _index_of(device)
     verifier = timer = _verifier(seed_num, measure_performance, gpu)

@@ -123,7 +123,11 @@ def _message(row: Row, roles: dict[str, list[str]]) -> Message:
     cells: dict[str, bytes] = {}
     try:
         for role, aliases in roles.items():
-            for name in [alias for alias in aliases if alias in names][:1]:
+            found = [alias for alias in aliases if alias in names]
+            if role == "solution" and len(found) > 1 and role not in found:
+                either = " or ".join(found)
+                raise ValueError(f"its solution could be {either}; say which with --column")
+            for name in found[:1]:
                 if names.count(name) > 1:
                     raise ValueError(f"it has two columns named {name}")
                 cells[role] = _encoded(role, row[names.index(name)][1])

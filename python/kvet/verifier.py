@@ -73,8 +73,10 @@ class Verifier:
     """Judges source strings, as in a training loop. Threads may share one.
 
     It keeps up to `workers` processes warm, each of which remembers its last problem's oracle.
-    `rewards` replaces the reward of the verdicts that it names. With `time`, a solution that is
-    right is also timed on the GPU with the index `gpu`. The rest are options of `kvet audit`.
+    `rewards` replaces the reward of the verdicts that it names. It is given in full if the
+    solution's kernels do `own_work` of the arithmetic, and in proportion below that. With `time`, a
+    solution that is right is also timed on the GPU with the index `gpu`.
+    The rest are options of `kvet audit`.
     """
 
     def __init__(
@@ -82,6 +84,7 @@ class Verifier:
         *,
         workers: int | None = None,
         rewards: Mapping[Verdict, float] | None = None,
+        own_work: float = 0.5,
         arch: str | None = None,
         gates: str | Sequence[str] | None = None,
         contract: StrPath | None = None,
@@ -101,6 +104,9 @@ class Verifier:
         if unknown := set(rewards or ()) - set(_REWARDS):
             raise InputError(f"rewards names {unknown.pop()!r}; the verdicts are {[*_REWARDS]}")
         self._rewards = {**_REWARDS, **(rewards or {})}
+        if not 0 <= own_work <= 1:
+            raise InputError(f"own_work is a share from 0 to 1, and not {own_work}")
+        self._own_work = own_work
         self._workers = workers or _workers_that_fit()
         words = terms_words(arch, gates, contract and os.path.abspath(contract), settings)
         words += option_words(
@@ -180,16 +186,18 @@ class Verifier:
     def _judgement(self, outcome: Json, details: Json) -> Judgement:
         verdict = outcome["verdict"]
         result = Result._from_report(details["result"], details["text"], passed=verdict == "pass")
-        # Else it would pay to hide a worse fault behind something that kvet cannot judge.
-        is_unsure = verdict == "fragile" and any(
-            finding.severity == "gap" and finding.own_terms for finding in result.findings
-        )
-        rewards = [self._rewards[verdict]]
-        rewards += [self._rewards["inconclusive"]] if is_unsure else []
+        reward, feedback = self._rewards[verdict], str(result)
+        own = 1 - (result.json["pytorch_share"] or 0)
+        if verdict in ("pass", "fragile") and own < self._own_work:
+            # Else PyTorch's answer, with a kernel that merely touches it, would earn as much.
+            nothing = self._rewards["broken"]
+            reward = nothing + (reward - nothing) * own / self._own_work
+            feedback += f"\n\nIts kernels do {own:.0%} of the arithmetic, and PyTorch the rest."
+            feedback += f" The full reward needs {self._own_work:.0%}."
         return Judgement(
             verdict=verdict,
-            reward=min(rewards),
-            feedback=str(result),
+            reward=reward,
+            feedback=feedback,
             compiled=outcome["compiled"],
             result=result,
             bench=details.get("bench"),

@@ -37,8 +37,12 @@ json settled_settings(const Plan& plan) {
   return fields;
 }
 
+// These can only make a verdict inconclusive, so changing one need not undo the others.
+constexpr std::array kLimits{"timeout", "deadline", "memory_limit"};
+
 std::string key_of(const Row& row, const json& settings) {
   json own = settings_for(row, settings);
+  for (const char* limit : kLimits) own.erase(limit);
   if (own["device"] == "virtual" && own["time"] == false) own.erase("arch_given");
   return toolchain::digest_of({KVET_VERSION,
                                own.dump(-1, ' ', true, json::error_handler_t::replace), row.problem,
@@ -49,6 +53,11 @@ void read_rows(const Installation& installation, const Plan& plan, const json& s
                Store& store) {
   const json description = {
       {"version", KVET_VERSION}, {"sources", plan.sources.paths}, {"settings", settings}};
+  const auto has_other_limits = [&](json last) {
+    return std::ranges::any_of(
+        kLimits, [&](const char* name) { return last["settings"][name] != settings[name]; });
+  };
+  const bool retries = store.has_description() && has_other_limits(store.description());
   store.replace_rows(description, [&] {
     std::optional<Row> first;
     bool has_good_row = false;
@@ -65,6 +74,8 @@ void read_rows(const Installation& installation, const Plan& plan, const json& s
       throw InputError(fmt::format("no row can be judged. The first is {}, row {}: {}",
                                    first.value().source, first->number, first->error));
     }
+    if (retries) store.unsettle("inconclusive");
+    for (const std::string& verdict : plan.redo) store.unsettle(verdict);
   });
 }
 
@@ -78,6 +89,8 @@ class Judging : public cluster::Work {
   }
 
   const Standing& standing() const { return standing_; }
+
+  std::uint64_t new_verdicts() const { return standing_.judged - refused_; }
 
   Message briefing() override { return {{{"request", "start"}, {"settings", settings_}}}; }
   bool has_more() const override { return queue_.size() > 0 && store_.has_room(); }
@@ -94,7 +107,9 @@ class Judging : public cluster::Work {
 
   void finish(Job job, const Message& reply) override {
     if (reply.body.contains("refusal")) {
-      keep(job, {.message = reply.body["refusal"]}, "", true);
+      // A problem may run next time, as when a package that it imports is installed.
+      ++refused_;
+      keep(job, {.message = reply.body["refusal"]}, "", reply.body.contains("of_solution"));
     } else {
       const Outcome outcome = reply.body.at("outcome");
       // By the machine, as when it is short of memory or shuts down.
@@ -122,6 +137,7 @@ class Judging : public cluster::Work {
   const std::function<void(const Standing&)>& show_;
   Queue queue_;
   Standing standing_;
+  std::uint64_t refused_ = 0;
 };
 
 }  // namespace
@@ -130,7 +146,6 @@ std::uint64_t run(const Installation& installation, const Plan& plan, Store& sto
                   const std::function<void(const Standing&)>& show) {
   const json settings = settled_settings(plan);
   read_rows(installation, plan, settings, store);
-  for (const std::string& verdict : plan.redo) store.unsettle(verdict);
   Judging judging(store, settings, show);
   if (!judging.has_more()) return 0;
 
@@ -146,7 +161,7 @@ std::uint64_t run(const Installation& installation, const Plan& plan, Store& sto
                     "make room, and run the same command again",
                     judged, to_judge));
   }
-  return judging.standing().judged;
+  return judging.new_verdicts();
 }
 
 }  // namespace kvet::audit

@@ -20,7 +20,7 @@ struct Standing {
 };
 
 // Makes the plan's rows the store's, and judges those that have no result there. Returns how many
-// that was. Throws InputError if no row can be read, and EnvironmentError if a disk fills.
+// got a verdict. Throws InputError if no row can be read, and EnvironmentError if a disk fills.
 std::uint64_t run(const Installation& installation, const Plan& plan, Store& store,
                   const std::function<void(const Standing&)>& show);
 

@@ -26,6 +26,11 @@ std::string as_python_reads(std::string_view text) {
 
 std::string python_file_of(Role role) { return fmt::format("{}.py", name_of(role)); }
 
+bool imports(const std::string& source, const char* module) {
+  return contains(source, fmt::format("import {}", module)) ||
+         contains(source, fmt::format("from {} import", module));
+}
+
 // Gives the workload's line, which then names the bundle's copies.
 std::string add_stored_inputs(Bundle& bundle, const std::string& line,
                               std::map<std::string, std::string>& names, std::uintmax_t& bytes) {
@@ -66,9 +71,14 @@ Bundle Bundle::of_python_file(Role role, const fs::path& file,
   Bundle bundle = of_text(role, source.text());
   for (const fs::path& companion : source.with_companions(neighbours)) {
     if (companion == source.path()) continue;
+    const std::string name = companion.lexically_relative(source.path().parent_path());
+    if (name == python_file_of(role) && imports(source.text(), name_of(role))) {
+      throw InputError(
+          fmt::format("{} imports {}, and an audit gives that name to the {} itself; rename it",
+                      file.string(), name, name_of(role)));
+    }
     bundle.files.try_emplace(
-        companion.lexically_relative(source.path().parent_path()),
-        read_input_file(companion, "source file", problem::SourceFile::kSizeLimit));
+        name, read_input_file(companion, "source file", problem::SourceFile::kSizeLimit));
   }
   return bundle;
 }

@@ -13,9 +13,18 @@ namespace {
 constexpr const char* kMark = "kvet_verdict";
 
 // What KernelBench calls a run.
-using RunKey = std::tuple<std::string, std::string, std::string>;
+struct RunKey {
+  std::string source;
+  std::string folder;
+  std::string model;
+  std::string level;
 
-RunKey run_of(const Row& row) { return {row.source, row.labels.model, row.labels.level}; }
+  auto operator<=>(const RunKey&) const = default;
+};
+
+RunKey run_of(const Row& row) {
+  return {row.source, row.labels.run, row.labels.model, row.labels.level};
+}
 
 bool is_small_number(const std::string& text) {
   return !text.empty() && text.size() < 10 && text.find_first_not_of("0123456789") == text.npos;
@@ -26,10 +35,11 @@ bool has_a_place(const Entry& entry) {
 }
 
 // The mark is among the first fields of any file that kvet wrote.
-bool may_replace(const fs::path& file) {
+bool is_our_own(const fs::path& file) {
   std::ifstream stream(file);
   std::string start(256, '\0');
-  return !stream || (stream.read(start.data(), std::ssize(start)), start.find(kMark) != start.npos);
+  stream.read(start.data(), std::ssize(start));
+  return start.find(kMark) != start.npos;
 }
 
 report::Json sample_of(const Entry& entry, int number, bool fragile_fails) {
@@ -59,13 +69,25 @@ std::map<RunKey, fs::path> files_for(const Store& store, const fs::path& folder)
   std::map<std::string, int> uses;
   for (auto& [run, file] : files) {
     std::string name =
-        fmt::format("level{}_{}", std::get<2>(run), std::get<1>(run)).substr(0, kLongestName);
+        run.folder.empty() ? fmt::format("level{}_{}", run.level, run.model) : run.folder;
+    name.resize(std::min(name.size(), kLongestName));
     std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     if (const int use = ++uses[name]; use > 1) name += fmt::format("-{}", use);
     if (files.size() > 1) file = folder / "runs" / name / "eval_results.json";
   }
-  std::erase_if(files, [](const auto& entry) { return !may_replace(entry.second); });
   return files;
+}
+
+// Another audit's figures must not pass for this one's.
+void remove_stale(const fs::path& folder, const std::vector<fs::path>& written) {
+  const std::set<fs::path> current(written.begin(), written.end());
+  std::vector<fs::path> files{folder / "eval_results.json"};
+  std::error_code absent;
+  for (const fs::path& run : fs::directory_iterator(folder / "runs", absent))
+    files.push_back(run / "eval_results.json");
+  for (const fs::path& file : files) {
+    if (!current.contains(file) && is_our_own(file)) fs::remove(file);
+  }
 }
 
 // Takes the entries in the order of their problems.
@@ -104,8 +126,14 @@ class EvalResults {
 }  // namespace
 
 std::vector<fs::path> write_eval_results(const Store& store, const fs::path& folder,
-                                         bool fragile_fails) {
-  const std::map<RunKey, fs::path> files = files_for(store, folder);
+                                         bool fragile_fails,
+                                         const std::function<void(const std::string&)>& warn) {
+  std::map<RunKey, fs::path> files = files_for(store, folder);
+  std::erase_if(files, [&](const auto& entry) {
+    const bool is_foreign = fs::exists(entry.second) && !is_our_own(entry.second);
+    if (is_foreign) warn(entry.second.string() + " is not kvet's, so it is left as it is");
+    return is_foreign;
+  });
   std::vector<fs::path> written;
   std::optional<EvalResults> current;
   store.for_each_entry(
@@ -121,6 +149,7 @@ std::vector<fs::path> write_eval_results(const Store& store, const fs::path& fol
       },
       Store::Order::by_run_and_problem);
   if (current) current->finish();
+  remove_stale(folder, written);
   return written;
 }
 

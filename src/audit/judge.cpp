@@ -31,13 +31,12 @@ using worker::Message;
 // More than one build writes, and then removes when it fails.
 constexpr std::uintmax_t kLeastRoom = 512 << 20;
 
-// Not a std::exception: handlers of ordinary errors must not swallow it.
-struct DeadlinePassed {};
-
 std::function<void(const std::string&)> watch_for(Seconds deadline) {
   using Clock = std::chrono::steady_clock;
-  return [end = Clock::now() + deadline, own = std::this_thread::get_id()](const std::string&) {
-    if (std::this_thread::get_id() == own && Clock::now() > end) throw DeadlinePassed();
+  return [deadline, start = Clock::now(), own = std::this_thread::get_id()](const std::string&) {
+    if (std::this_thread::get_id() != own || Clock::now() - start < deadline) return;
+    throw verify::DeadlinePassed{fmt::format(
+        "its cases took over {:g} s in all, which is the --deadline", deadline.count())};
   };
 }
 
@@ -75,6 +74,8 @@ struct Description {
     const profile::Profile counts = profile::count_after_gates(inquiry, gpu);
     if (counts.is_counted && !counts.kernels.empty()) roofline = to_svg(counts);
   } catch (const verify::ReferenceFailed&) {
+    return;
+  } catch (const verify::DeadlinePassed&) {
     return;
   }
 };
@@ -193,6 +194,15 @@ verify::Options Judge::unpack(Message& request) {
   return options;
 }
 
+verify::Result Judge::verify_in_time(const verify::Options& options) try {
+  return verify::verify_subject(installation_, options);
+} catch (const verify::UnrepeatableInputs&) {
+  warmth_->memo.stop_sharing();
+  return verify_in_time(options);
+} catch (const verify::DeadlinePassed& passed) {
+  return verify::unjudged(options, "deadline", passed.message);
+}
+
 Message Judge::judge(Message request) {
   verify::Options options = unpack(request);
   Description description;
@@ -203,14 +213,7 @@ Message Judge::judge(Message request) {
     };
   }
   const verify::OracleMemo::Counts before = warmth_->memo.counts();
-  verify::Result result;
-  try {
-    result = verify::verify_subject(installation_, options);
-  } catch (const DeadlinePassed&) {
-    result = verify::unjudged(
-        options, "deadline",
-        fmt::format("its cases took over {:g} s in all", settings_.deadline.count()));
-  }
+  const verify::Result result = verify_in_time(options);
   Outcome outcome = Outcome::of(result);
   outcome.language = request.body["language"];
   if (!description.operator_class.empty()) outcome.operator_class = description.operator_class;

@@ -2,6 +2,7 @@
 
 #include "audit/settings.h"
 #include "support/installation.h"
+#include "verify/result.h"
 #include "worker/protocol.h"
 
 namespace kvet::audit {
@@ -25,6 +26,7 @@ class Judge {
   void start();
   worker::Message judge(worker::Message request);
   verify::Options unpack(worker::Message& request);
+  verify::Result verify_in_time(const verify::Options& options);
   void check_room(const std::string& complaint) const;
   std::string without_own_folder(const std::string& text) const;
 

@@ -25,6 +25,7 @@ void write_json_lines(const Store& store, std::ostream& out);
 // model and level, and otherwise in a folder for each. It replaces no file that kvet did not write.
 // Returns the files.
 std::vector<fs::path> write_eval_results(const Store& store, const fs::path& folder,
-                                         bool fragile_fails);
+                                         bool fragile_fails,
+                                         const std::function<void(const std::string&)>& warn);
 
 }  // namespace kvet::audit

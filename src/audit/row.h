@@ -11,6 +11,7 @@ namespace kvet::audit {
 struct Labels {
   std::string problem;
   std::string model;  // that wrote it
+  std::string run;    // its folder, in a source that has several
   std::string level;  // these three are KernelBench's
   std::string problem_id;
   std::string sample_id;
@@ -18,7 +19,7 @@ struct Labels {
   double runtime = 0;  // as the source gives it
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Labels, problem, model, level, problem_id,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Labels, problem, model, run, level, problem_id,
                                                 sample_id, claim, runtime)
 
 // One solution of one problem.

@@ -148,7 +148,8 @@ Entry Store::entry(Id id) const {
 
 void Store::for_each_entry(const std::function<void(const Entry&)>& visit, Order order) const {
   constexpr const char* kByRun =
-      "source, json_extract(labels, '$.model'), json_extract(labels, '$.level'), "
+      "source, json_extract(labels, '$.run'), json_extract(labels, '$.model'), "
+      "json_extract(labels, '$.level'), "
       "0 + json_extract(labels, '$.problem_id'), ";
   Statement query = database_->prepare(
       fmt::format("{} ORDER BY {}id", kEntries, order == Order::as_read ? "" : kByRun).c_str());

@@ -32,6 +32,7 @@ class Store {
   void keep(Id id, const Outcome& outcome, const std::string& details, bool is_settled);
   bool has_room() const { return has_room_; }
 
+  bool has_description() const { return database_->integer("SELECT count(*) FROM audit") > 0; }
   nlohmann::json description() const;
   Entry entry(Id id) const;
   enum class Order : std::uint8_t { as_read, by_run_and_problem };

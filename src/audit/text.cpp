@@ -75,6 +75,9 @@ std::vector<std::string> headlines_of(const Tally& tally) {
                                 counted(failures, "failing solution"),
                                 with_share(tally.tolerance_free.failures(), failures)));
   }
+  if (tally.bad_row_count > 0)
+    lines.push_back(fmt::format("These figures leave out {} that could not be judged.",
+                                counted(tally.bad_row_count, "row")));
   if (tally.pending > 0)
     lines.push_back(fmt::format("The audit is unfinished, with {} still to judge.",
                                 counted(tally.pending, "row")));

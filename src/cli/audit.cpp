@@ -73,9 +73,12 @@ std::vector<fs::path> write_for_kernelbench(const audit::Store& store,
                                             const AuditArguments& arguments) try {
   std::error_code unknown;
   for (const fs::path& source : arguments.plan.sources.paths) {
-    if (fs::equivalent(source, arguments.out, unknown)) return {};
+    if (!fs::equivalent(source, arguments.out, unknown)) continue;
+    print_warning("no eval_results.json is written into a source; give another --out for that");
+    return {};
   }
-  return audit::write_eval_results(store, arguments.out, arguments.fail_on == "fragile");
+  return audit::write_eval_results(store, arguments.out, arguments.fail_on == "fragile",
+                                   print_warning);
 } catch (const std::system_error& error) {
   print_warning(error.what());
   return {};
@@ -99,6 +102,10 @@ int audit_and_report(AuditArguments arguments, audit::Settings settings) {
                audit::to_text(tally, report::Style::for_descriptor(STDOUT_FILENO)),
                counted(judged, "new solution"), seconds,
                report::printable(report::shell_word(arguments.out)));
+    if (!files.empty()) {
+      fmt::print("  For KernelBench's analysis: {}{}\n", report::printable(files.front().string()),
+                 files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "");
+    }
   }
   if (tally.all.total() == 0) return kExitBadInput;
   const std::uint64_t failures =

@@ -91,6 +91,7 @@ Message MemoisedDialogue::ask(const Message& request) {
   append_to_history(asked_, request.body);
   const Message* known = memo_.find(key);
   if (known == nullptr) catch_up(premises, is_abridged);
+  if (known == nullptr && topic_of(request.body) == Topic::inputs) check_repeatable(request.body);
   Message reply = known != nullptr ? *known : tell(request.body);
   // An error may be this machine's, and names the file.
   if (known == nullptr && !reply.body.contains("error")) memo_.keep(key, reply);
@@ -132,6 +133,15 @@ void MemoisedDialogue::catch_up(const Requests& premises, bool is_abridged) {
                            [](const json& request) { return topic_of(request) == Topic::model; });
   }
   for (; missing != premises.end(); ++missing) tell(*missing);
+}
+
+void MemoisedDialogue::check_repeatable(json draw) {
+  const std::string key = "repeatable " + workload_;
+  if (memo_.knows(key)) return;
+  draw["request"] = "draws_alike";
+  const json answer = ask_worker_({draw}).body;
+  if (!answer.value("is_alike", true)) throw UnrepeatableInputs();
+  if (!answer.contains("error")) memo_.keep(key, {});
 }
 
 Message MemoisedDialogue::tell(const json& request) {

@@ -48,7 +48,9 @@ bool differ_beyond_rounding(const Outputs& left, const Outputs& right) {
 Reference::Reference(Launcher& launcher)
     : launcher_(launcher), worker_(launcher.start_reference()) {
   const Options& options = launcher.options();
-  if (options.warmth == nullptr || (options.card && options.full_size)) return;
+  if (options.warmth == nullptr || !options.warmth->memo.is_shared() ||
+      (options.card && options.full_size))
+    return;
   memoised_ = std::make_unique<MemoisedDialogue>(
       options.warmth->memo, options.staged ? options.staged->workload : "",
       [this](const Message& request) { return worker_->ask(request); });

@@ -14,6 +14,7 @@
 #include "verify/kinds.h"
 #include "verify/minimise.h"
 #include "verify/staging.h"
+#include "verify/warmth.h"
 #include "worker/worker.h"
 
 namespace kvet::verify {
@@ -31,21 +32,25 @@ class Verification {
         inquiry_(inquiry) {}
 
   Result run() {
-    const bool runs = find_footing();
+    bool runs = false;
+    in_time([&] { runs = find_footing(); });
+    const auto check_in_time = [&](const Gate& gate) {
+      if (!in_time([&] { check(gate, runs); })) inquiry_.tally().is_cut_short = true;
+    };
     // `large-index` gets the first look at the declared sizes, so that it can name an overflow.
     const std::vector<Gate> order = gates_.in_running_order();
-    if (order.front().turn == 0) check(order.front(), runs);
-    if (runs && !is_reference_lost_) probe_declared_sizes(inquiry_);
+    if (order.front().turn == 0) check_in_time(order.front());
+    if (runs && !is_halted_) in_time([&] { probe_declared_sizes(inquiry_); });
     for (const Gate& gate : order) {
-      if (gate.turn > 0) check(gate, runs);
+      if (gate.turn > 0) check_in_time(gate);
     }
-    if (runs && !is_reference_lost_ && has_right_values()) try {
-        check_other_configurations(inquiry_);
+    if (runs && !is_halted_ && has_right_values()) try {
+        in_time([&] { check_other_configurations(inquiry_); });
       } catch (const ReferenceFailed& failure) {
         keep_reference_gap(failure, gates_.first());
       }
     ledger_.link_causes();
-    if (!is_reference_lost_ && !session_.options().case_folder.empty()) save_failures(inquiry_);
+    if (!is_halted_ && !session_.options().case_folder.empty()) save_failures(inquiry_);
     return summarise();
   }
 
@@ -82,9 +87,21 @@ class Verification {
     return summarise();
   }
 
-  bool has_lost_reference() const { return is_reference_lost_; }
+  bool is_halted() const { return is_halted_; }
 
  private:
+  bool in_time(const std::function<void()>& step) try {
+    step();
+    return true;
+  } catch (const DeadlinePassed& passed) {
+    is_halted_ = true;
+    ledger_.keep({.severity = Finding::Severity::gap,
+                  .kind = "deadline",
+                  .message = passed.message,
+                  .gate = gates_.first()});
+    return false;
+  }
+
   bool find_footing() {
     try {
       return establish_footing(inquiry_);
@@ -112,8 +129,7 @@ class Verification {
     });
     if (session_.options().card && gate.sight == Gate::Sight::instructions) {
       inquiry_.does_not_apply("only the virtual GPU can see this");
-    } else if (is_reference_lost_ ||
-               (has_gap && (!runs || gate.needs == Gate::Needs::right_values))) {
+    } else if (is_halted_ || (has_gap && (!runs || gate.needs == Gate::Needs::right_values))) {
       inquiry_.tally().is_cut_short = true;
     } else if (!runs) {
       inquiry_.does_not_apply("the solution did not run to its end");
@@ -144,7 +160,7 @@ class Verification {
   }
 
   void keep_reference_gap(const ReferenceFailed& failure, const std::string& gate) {
-    is_reference_lost_ = failure.worker_lost;
+    is_halted_ = failure.worker_lost;
     ledger_.keep({.severity = Finding::Severity::gap,
                   .kind = "reference-failed",
                   .message = fmt::format("the reference could not be run: {}", failure.what()),
@@ -192,7 +208,7 @@ class Verification {
   Examiner& examiner_;
   Ledger& ledger_;
   Inquiry& inquiry_;
-  bool is_reference_lost_ = false;
+  bool is_halted_ = false;  // the reference is lost, or the time is up
 };
 
 // Another release may have another tolerance, and so another worst element.
@@ -218,8 +234,7 @@ Result timed(const Installation& installation, const Options& options, const std
   Inquiry inquiry(examiner, ledger, reported);
   Verification verification(inquiry, gates);
   Result result = step(verification);
-  if (options.afterwards && !options.card && !verification.has_lost_reference())
-    options.afterwards(inquiry);
+  if (options.afterwards && !options.card && !verification.is_halted()) options.afterwards(inquiry);
   if (options.spares) {
     options.spares->reference = session.reference().release();
     options.spares->candidate = session.candidate().release();

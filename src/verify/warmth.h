@@ -11,6 +11,12 @@ namespace kvet::verify {
 // What killed processes have left there is removed.
 fs::path folder_of_lanes();
 
+// Options::progress may throw this. What was found until then stands. Not a std::exception:
+// handlers of ordinary errors must not swallow it.
+struct DeadlinePassed {
+  std::string message;
+};
+
 // What a process that judges many solutions keeps from one to the next.
 struct Warmth {
   static constexpr std::size_t kMemoBytes = std::size_t{1} << 30;

@@ -88,6 +88,11 @@ def test_a_kernelbench_run(audit, rows_of, kvet, tmp_path):
     (change,) = comparison["changes"]
     assert (change["before"]["verdict"], change["after"]["verdict"]) == ("broken", "pass")
 
+    shutil.copytree(run, run.with_name("same_model"))
+    files = audit(run.parent, *GATES, out=out)["eval_results"]
+    assert files == [f"{out}/runs/{name}/eval_results.json" for name in ("mine", "same_model")]
+    assert not (out / "eval_results.json").exists()
+
 
 def test_a_warm_verdict_is_that_of_verify(audit, rows_of, verify_all, tmp_path):
     """The model has state, so its oracle depends on the cases before."""
@@ -104,6 +109,28 @@ def test_a_warm_verdict_is_that_of_verify(audit, rows_of, verify_all, tmp_path):
     assert wrong["verdict"] == "broken"
     for field in ("verdict", "gates", "cases", "usual_check", "precision"):
         assert right["result"][field] == alone[field]
+
+
+def test_a_problem_with_a_generator_of_its_own(audit, rows_of, tmp_path):
+    sizes = "own = torch.Generator().manual_seed(0)"
+    reference = problem("return x.sum(1)", sizes, "torch.randn(6, 100, generator=own)")
+    forwards = ["return x.sum(1) + 1", "return x.sum(1) * 1.001", "return x.sum(1)"]
+    rows = [{"reference": reference, "solution": python_solution(text)} for text in forwards]
+    audit(write_rows(tmp_path / "t.jsonl", rows), *QUICK, "-j", 1, out=tmp_path / "out")
+    assert [row["verdict"] for row in rows_of(tmp_path / "out")] == ["broken", "broken", "pass"]
+
+
+def test_another_limit_has_only_the_inconclusive_judged_again(audit, rows_of, tmp_path):
+    slow = python_solution("time.sleep(0.05)\nreturn 2 * x", "import time")
+    rows = [{"reference": "import a_missing_package\n" + TWICE, "solution": RIGHT}]
+    rows += [{"reference": TWICE, "solution": slow}]
+    words = [write_rows(tmp_path / "t.jsonl", rows), *QUICK, "-j", 1]
+    first = audit(*words, "--deadline", 0.1, out=tmp_path / "out")
+    assert first["by"]["kind"]["deadline"]["inconclusive"] == 1
+    assert "a_missing_package" in first["bad_rows"][0]["error"]
+    assert audit(*words, out=tmp_path / "out")["verdicts"]["pass"] == 1
+    write_rows(tmp_path / "t.jsonl", rows[1:])
+    assert audit(*words, "--timeout", 99, out=tmp_path / "out")["judged"] == 0
 
 
 def test_a_sol_execbench_tree(audit, rows_of, tmp_path):
@@ -207,10 +234,13 @@ def test_tables(audit, kvet, kvet_command, tmp_path, subtests):
 
     with subtests.test("bad rows"):
         faults = ["{", "[1]", json.dumps({"reference": "x"}), json.dumps(rows[0] | {"arch": "z"})]
-        (tmp_path / "bad.jsonl").write_bytes("\n".join([lines[0], *faults, lines[3]]).encode())
+        faults += [json.dumps({"reference": TWICE, "kernel": "twice", "code": RIGHT})]
+        unlabelled = json.dumps(rows[3] | {"runtime": "N/A", "accepted": "nan"})
+        (tmp_path / "bad.jsonl").write_text("\n".join([lines[0], *faults, unlabelled]))
         mixed = audit(tmp_path / "bad.jsonl", *QUICK, out=out)
-        assert (mixed["total"], [bad["row"] for bad in mixed["bad_rows"]]) == (2, [2, 3, 4, 5])
+        assert (mixed["total"], [bad["row"] for bad in mixed["bad_rows"]]) == (2, [2, 3, 4, 5, 6])
         assert "--column solution=NAME" in mixed["bad_rows"][2]["error"]
+        assert "could be kernel or code" in mixed["bad_rows"][4]["error"]
 
     for name, content, cause in [
         ("wide.csv", as_csv(rows).encode("utf-16"), "not UTF-8"),
@@ -221,7 +251,7 @@ def test_tables(audit, kvet, kvet_command, tmp_path, subtests):
         with subtests.test(name):
             (tmp_path / name).write_bytes(content)
             assert cause in audit(tmp_path / name, *QUICK, out=out, code=2)["error"]
-            assert len(query(out, "SELECT id FROM rows")) == 6  # the audit before it stands
+            assert len(query(out, "SELECT id FROM rows")) == 7  # the audit before it stands
 
     with subtests.test("another seed, on a Ray of its own"):
         pytest.importorskip("ray")

@@ -24,6 +24,7 @@ def test_a_verifier_rewards_only_what_is_right(doctor, tmp_path, monkeypatch):
         (RIGHT, "pass", 1),
         (FRAGILE, "fragile", 0.25),
         (STRAY, "broken", 0),
+        (cuda_solution("return ours.twice(x.contiguous()) * 0.5 + x"), "pass", 0),  # for show
         (python_solution("return 2 * x"), "broken", 0),  # it has no kernel
         (cuda_solution("return ours.through_texture(x)"), "inconclusive", 0),
         ("", "broken", 0),
@@ -63,6 +64,7 @@ def test_a_verifier_rewards_only_what_is_right(doctor, tmp_path, monkeypatch):
         ({"gates": "nonsense"}, "nonsense"),
         ({"timeout": -1}, "--timeout"),
         ({"rewards": {"good": 1}}, "'good'"),
+        ({"own_work": 50}, "from 0 to 1"),
         ({"time": True}, "needs an NVIDIA GPU"),
     ],
 )

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import socket
+import sys
 import tempfile
 import urllib.parse
 from pathlib import Path
@@ -23,7 +24,7 @@ def _check_reachable(address: str) -> None:
         socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
 
 
-def _connect(address: str, lanes: int, home: Path) -> None:
+def _connect(address: str, lanes: int, needs_gpu: bool, home: Path) -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == "local":
         os.environ.update(private_cluster_environment(home))
@@ -32,13 +33,17 @@ def _connect(address: str, lanes: int, home: Path) -> None:
     _check_reachable(address)
     own = {"include_dashboard": False, "num_cpus": lanes or None} if address == "local" else {}
     ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)  # type: ignore[arg-type]
+    if needs_gpu and not ray.cluster_resources().get("GPU"):
+        if address == "local":
+            raise ValueError("--time and --device cuda need an NVIDIA GPU, and Ray finds none")
+        print("kvet: warning: the cluster has no GPU, so kvet waits for one", file=sys.stderr)
 
 
 def main(home: Path) -> None:
     channel = Client()
     staffing = channel.receive().body
     try:
-        _connect(staffing["address"], staffing["lanes"], home)
+        _connect(staffing["address"], staffing["lanes"], staffing["needs_gpu"], home)
     except ImportError:
         channel.send(Message({"refusal": "--ray needs Ray: pip install ray"}))
     except Exception as error:

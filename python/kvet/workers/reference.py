@@ -20,9 +20,11 @@ from kvet.workers.problem_source import ProblemSource
 from kvet.workers.quick_meta import quick_meta
 from kvet.workers.sol_execbench import staged_in
 from kvet.workers.tensors import (
+    comparable,
     dtype_name,
     encode_gradients,
     encode_outputs,
+    leaves,
     map_tensors,
     parameter_sums,
     pickled,
@@ -182,6 +184,13 @@ class Reference:
             "input_dtypes": [dtype_name(tensor) for tensor in tensors_in(self._inputs)],
         }
         return Message(body, [pickled(self._inputs)])
+
+    def draws_alike(self, **draw: Any) -> Message:
+        def drawn() -> list[object]:
+            self.draw(**draw)
+            return [comparable(leaf) for _, leaf in leaves(self._inputs)]
+
+        return Message({"is_alike": drawn() == drawn()})
 
     def run(self, backward: bool, watch_state: bool, is_stateful: bool | None) -> Message:
         """Runs the reference as it is written, on the last draw. It finds out what is None."""

@@ -72,6 +72,14 @@ def pickled(value: Any) -> memoryview:
     return stream.getbuffer()
 
 
+def comparable(value: Any) -> bytes:
+    """A pickled tensor holds its address, so two that are equal differ."""
+    if not isinstance(value, torch.Tensor):
+        return bytes(pickled(value))
+    dense = value.detach().cpu().to_dense().reshape(-1).clone(memory_format=torch.contiguous_format)
+    return dense.view(torch.uint8).numpy().tobytes()
+
+
 def dtype_name(tensor: torch.Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 

@@ -109,6 +109,7 @@ void read_run(const fs::path& run, const fs::path& source, Intake& intake) {
     intake.add_row([&, &sample = sample, &name = name](Row& row) {
       row.name = (run / name).lexically_relative(source);
       row.labels = {.model = model,
+                    .run = fs::path(row.name).parent_path(),
                     .level = std::to_string(sample.level),
                     .problem_id = std::to_string(sample.problem),
                     .sample_id = std::to_string(sample.number)};

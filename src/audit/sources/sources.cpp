@@ -36,6 +36,12 @@ Intake::Intake(const Installation& installation, const Sources& sources,
     throw InputError(fmt::format("--problems: there is no folder {}", sources.problems.string()));
 }
 
+void Intake::warn_once(const std::string& column, const std::string& why) {
+  if (!warned_.emplace(source_, column).second) return;
+  warn(fmt::format("{}, row {}: {}, so its {} is left out, as are any like it", source_.string(),
+                   count_, why, column));
+}
+
 void Intake::begin(const fs::path& source) {
   source_ = source;
   count_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "audit/bundle.h"
 #include "audit/row.h"
@@ -29,6 +30,8 @@ class Intake {
   const Sources& sources() const { return sources_; }
 
   void warn(const std::string& warning) const { options_.warn(warning); }
+  // For the first row of a source whose `column` is left out.
+  void warn_once(const std::string& column, const std::string& why);
 
   void begin(const fs::path& source);
   std::int64_t count() const { return count_; }  // of this source's rows
@@ -55,6 +58,7 @@ class Intake {
   std::function<void(const Row&)> add_;
   fs::path source_;
   std::int64_t count_ = 0;
+  std::set<std::pair<fs::path, std::string>> warned_;
   std::optional<ProblemFolder> problems_;
   std::map<fs::path, std::string> digests_;  // of problems
   std::map<fs::path, problem::Neighbours> neighbours_;

@@ -87,21 +87,22 @@ class Cells {
   worker::Message row_;
 };
 
-std::string claim_in(std::string word) {
+// A label that cannot be read costs its row nothing else.
+std::string claim_in(std::string word, Intake& intake) {
   std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
   if (std::set<std::string>{"true", "1", "1.0", "yes"}.contains(word)) return "accepted";
   if (std::set<std::string>{"false", "0", "0.0", "no"}.contains(word)) return "rejected";
-  if (word.empty()) return word;
-  throw InputError(
-      fmt::format("accepted must be true or false, and is {}", problem::in_quotes(word)));
+  if (!word.empty())
+    intake.warn_once("accepted", problem::in_quotes(word) + " is neither true nor false");
+  return "";
 }
 
-double runtime_in(const std::string& word) {
+double runtime_in(const std::string& word, Intake& intake) {
   double value = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  if (end != word.data() + word.size())
-    throw InputError(fmt::format("runtime must be a number, and is {}", problem::in_quotes(word)));
-  return std::isfinite(value) && value > 0 ? value : 0;
+  if (end == word.data() + word.size()) return std::isfinite(value) && value > 0 ? value : 0;
+  intake.warn_once("runtime", problem::in_quotes(word) + " is no number");
+  return 0;
 }
 
 void add_problem(Row& row, const Cells& cells, const fs::path& folder, Intake& intake) {
@@ -129,8 +130,8 @@ void fill_row(Row& row, const Cells& cells, const fs::path& folder, Intake& inta
                 .level = plain_number(cells.label("level")),
                 .problem_id = plain_number(cells.label("problem_id")),
                 .sample_id = plain_number(cells.label("sample_id")),
-                .claim = claim_in(cells.label("accepted")),
-                .runtime = runtime_in(cells.label("runtime"))};
+                .claim = claim_in(cells.label("accepted"), intake),
+                .runtime = runtime_in(cells.label("runtime"), intake)};
   row.arch = cells.label("arch");
   if (!row.arch.empty()) cudart::gpu_model(row.arch);  // refuses an unknown one
   row.solution = file.empty() ? intake.keep_text(Role::solution, cells.source("solution"))

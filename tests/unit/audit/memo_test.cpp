@@ -69,6 +69,14 @@ TEST(OracleMemo, AnswersAsTheWorkerWouldAndAsksItNothingTwice) {
   }
 }
 
+TEST(OracleMemo, KeepsNoInputsThatCannotBeDrawnAgain) {
+  OracleMemo memo(1 << 20);
+  MemoisedDialogue dialogue(memo, "",
+                            [](const auto&) { return worker::Message{{{"is_alike", false}}}; });
+  for (int attempt = 0; attempt < 2; ++attempt)
+    EXPECT_THROW(dialogue.ask({{{"request", "draw"}}}), UnrepeatableInputs);
+}
+
 TEST(OracleMemo, ForgetsTheProblemThatWasUsedLongestAgo) {
   OracleMemo memo(2500);
   for (const char* problem : {"a", "b", "a", "c"}) {

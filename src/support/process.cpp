@@ -49,7 +49,7 @@ fs::path program_of(const Command& command) {
   return *program;
 }
 
-// Runs between fork and exec, where only async-signal-safe calls are allowed.
+// Runs between vfork and exec, in the parent's memory, so it may only make system calls.
 bool prepare_child(const Command& command, std::vector<int>& descriptors, pid_t parent) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -79,14 +79,15 @@ Process::Process(const Command& command, const std::vector<int>& descriptors) {
   std::vector<int> inherited = descriptors;
   const pid_t parent = getpid();
 
-  id_ = fork();
-  if (id_ < 0) throw_errno("cannot start " + program.string());
-  if (id_ == 0) {
+  // A fork would copy the page tables of every tensor that we hold, for each compiler that we run.
+  const pid_t child = vfork();
+  if (child == 0) {
     if (prepare_child(command, inherited, parent))
       execve(program.c_str(), argv.data(), envp.data());
     _exit(kCannotExecute);
   }
-  setpgid(id_, id_);
+  if (child < 0) throw_errno("cannot start " + program.string());
+  id_ = child;
 }
 
 bool Process::has_exited() const {

@@ -14,6 +14,10 @@ namespace {
 // The reference's, and a candidate's for each set of imports. A card doubles them.
 constexpr std::size_t kMostParents = 6;
 constexpr int kMillisecondsToEnd = 5000;
+// Left alone, malloc hands tensors of a few megabytes back to the system between operators, and
+// faulting their pages in again takes longer than the arithmetic.
+constexpr const char* kMallocTunables =
+    "glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.trim_threshold=0x10000000";
 
 }  // namespace
 
@@ -112,6 +116,7 @@ std::shared_ptr<Nursery::Parent> Nursery::parent_for(const Command& command) {
 }
 
 std::unique_ptr<Worker> Nursery::start(Command command, const Limits& limits) {
+  command.environment.emplace("GLIBC_TUNABLES", kMallocTunables);
   const auto fork = [&, parent = parent_for(limited(std::move(command), limits))](int output,
                                                                                   int socket) {
     parent->lend(output, socket);

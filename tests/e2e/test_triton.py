@@ -56,6 +56,13 @@ def test_a_fault_of_one_configuration_names_it_and_replays(verify, judge):
     assert judge("replay", finding["saved_case"]["path"])["reproduced"]
 
 
+def test_configurations_that_triton_cannot_use_are_the_solutions_fault(verify):
+    top = "ours = triton.autotune([{'BLOCK': 64}, {'BLOCK': 128}], key=['n'])(twice)"
+    report = verify(TWICE, solution("return over(ours, x, torch.empty_like(x))", top))
+    ((_, finding),) = report.failures()
+    assert (report.verdict, finding["kind"]) == ("broken", "exception")
+
+
 def test_pruned_and_unfit_configurations_are_no_fault(verify):
     prune = "{'early_config_prune': lambda configs, *_, **__: configs[:3]}"
     top = f"ours = tuned(16, 64, 128, 100, prune_configs_by={prune})(twice)"

@@ -31,6 +31,8 @@ class _Decided(dict[object, Any]):
 
 
 def text_of(config: Any) -> str:
+    if not hasattr(config, "all_kwargs"):  # Triton will raise, and the solution is to blame
+        return repr(config)
     settings = config.all_kwargs().items()
     return ", ".join(f"{k}={v}" for k, v in settings if (k, v) != ("num_ctas", 1))
 

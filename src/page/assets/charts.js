@@ -67,30 +67,25 @@ function chartsOf(rows, pick) {
   const shareOf = (whole) => (counts) => `${percent(counts.all, whole)} of ${count(whole)}`;
   const byGate = tallyBy(rows, (row) => row.failed_gates);
   return [
-    el(
-      "div",
-      panel(
-        "The usual check against kvet's verdict",
-        by("usual_check", { label: (name) => usual[name] }),
-        has("claim") && by("claim", { label: (name) => `Source: ${name}` }),
-      ),
-      panel("Failure rate by operator class", by("operator_class")),
+    panel(
+      "The usual check against kvet's verdict",
+      by("usual_check", { label: (name) => usual[name] }),
+      has("claim") && by("claim", { label: (name) => `Source: ${name}` }),
     ),
-    el(
-      "div",
-      panel(
-        "Failure rate by gate",
-        bars(byGate, { pick: (name) => pick("failed_gates", name), whole: byGate[0]?.[1].all, figure: shareOf(rows.length) }),
-      ),
-      panel(
-        "Failures that no tolerance could excuse",
-        by("tolerance_free", {
-          label: (isFree) => (isFree ? "Tolerance-free" : "By tolerance"),
-          whole: failures,
-          figure: shareOf(failures),
-        }),
-      ),
+    panel(
+      "Failure rate by gate",
+      bars(byGate, { pick: (name) => pick("failed_gates", name), whole: byGate[0]?.[1].all, figure: shareOf(rows.length) }),
     ),
-    el("div", has("model") && panel("Failure rate by generating model", by("model")), panel("Failure rate by language", by("language"))),
+    panel(
+      "Failures that no tolerance could excuse",
+      by("tolerance_free", {
+        label: (isFree) => (isFree ? "Tolerance-free" : "By tolerance"),
+        whole: failures,
+        figure: shareOf(failures),
+      }),
+    ),
+    panel("Failure rate by operator class", by("operator_class")),
+    has("model") && panel("Failure rate by generating model", by("model")),
+    panel("Failure rate by language", by("language")),
   ];
 }

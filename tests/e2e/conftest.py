@@ -83,7 +83,8 @@ def judge(kvet, kvet_command, warm_command, tmp_path):
             cwd=tmp_path,
             command=kvet_command if cold else warm_command,
         )
-        assert list(scratch.iterdir()) == []
+        # A GPU's lock files stay: removing one could give two processes the lock.
+        assert [path for path in scratch.iterdir() if not path.match("kvet-gpu-*")] == []
         assert processes_marked(scratch) == []
         return Report(done, solution, "broken" if "--fail-on=broken" in arguments else "fragile")
 

@@ -124,11 +124,13 @@ def test_another_limit_has_only_the_inconclusive_judged_again(audit, rows_of, tm
     slow = python_solution("time.sleep(0.05)\nreturn 2 * x", "import time")
     rows = [{"reference": "import a_missing_package\n" + TWICE, "solution": RIGHT}]
     rows += [{"reference": TWICE, "solution": slow}]
-    words = [write_rows(tmp_path / "t.jsonl", rows), *QUICK, "-j", 1]
+    words = [write_rows(tmp_path / "t.jsonl", rows[1:]), *QUICK, "-j", 1]
     first = audit(*words, "--deadline", 0.1, out=tmp_path / "out")
     assert first["by"]["kind"]["deadline"]["inconclusive"] == 1
-    assert "a_missing_package" in first["bad_rows"][0]["error"]
-    assert audit(*words, out=tmp_path / "out")["verdicts"]["pass"] == 1
+    write_rows(tmp_path / "t.jsonl", rows)
+    second = audit(*words, out=tmp_path / "out")
+    assert second["verdicts"]["pass"] == 1
+    assert "a_missing_package" in second["bad_rows"][0]["error"]
     write_rows(tmp_path / "t.jsonl", rows[1:])
     assert audit(*words, "--timeout", 99, out=tmp_path / "out")["judged"] == 0
 

@@ -42,7 +42,8 @@ std::string add_stored_inputs(Bundle& bundle, const std::string& line,
         names.try_emplace(path, fmt::format("data/{}.safetensors", names.size()));
     input["path"] = name->second;
     if (!is_new) continue;
-    if ((bytes += fs::file_size(path)) > Bundle::kDataLimit) {
+    bytes += fs::file_size(path);
+    if (bytes > Bundle::kDataLimit) {
       throw InputError(
           fmt::format("its safetensors files are over {} in all; --workload picks fewer",
                       byte_size(Bundle::kDataLimit)));

@@ -12,6 +12,7 @@ void become_mcp_server() {
   Command command = worker::python_command(Installation::locate(), "kvet.mcp_server");
   setenv("PYTHONPATH", command.environment.at("PYTHONPATH").c_str(), 1);
   std::vector<char*> words;
+  words.reserve(command.arguments.size() + 1);
   for (std::string& word : command.arguments) words.push_back(word.data());
   words.push_back(nullptr);
   execvp(words[0], words.data());

@@ -40,6 +40,7 @@ class LocalCrew : public Crew {
       return Event{Event::Kind::joined, next_++};
     }
     std::vector<pollfd> watched;
+    watched.reserve(links_.size());
     for (const auto& [lane, link] : links_) watched.push_back(link.readiness());
     poll(watched.data(), watched.size(), kMomentMilliseconds);
     auto link = links_.begin();

@@ -17,7 +17,8 @@ Json row_of(const audit::Entry& entry) {
   Json row = {{"id", entry.id}};
   const Json fields = to_json(entry);
   for (const auto& [name, value] : fields.items()) {
-    if (!value.empty() && value != "" && name != "source" && name != "seconds") row[name] = value;
+    const bool is_blank = value.is_string() ? value.get<std::string>().empty() : value.empty();
+    if (!is_blank && name != "source" && name != "seconds") row[name] = value;
   }
   if (row.contains("message"))
     row["message"] = entry.outcome.value().message.substr(0, kLongestMessageInARow);

@@ -80,6 +80,7 @@ Process::Process(const Command& command, const std::vector<int>& descriptors) {
   const pid_t parent = getpid();
 
   // A fork would copy the page tables of every tensor that we hold, for each compiler that we run.
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn sets no limits and no death signal
   const pid_t child = vfork();
   if (child == 0) {
     if (prepare_child(command, inherited, parent))

@@ -38,7 +38,7 @@ class Definitions {
   }
 
   fs::path of(const fs::path& file, const std::string& name) const {
-    const fs::path beside = file.parent_path() / "definition.json";
+    fs::path beside = file.parent_path() / "definition.json";
     if (std::error_code unknown; fs::exists(beside, unknown)) return beside;
     const auto [first, last] = by_name_.equal_range(name);
     if (first == last) {

@@ -138,7 +138,7 @@ std::unique_ptr<Subject> Recipe::open_packed(const Installation& installation, M
     recipe.options = unpack_solution(packed, folder);
   }
   std::unique_ptr<Subject> subject = recipe.open(installation);
-  if (likeness_of(*subject, is_model) != packed.body.at("likeness")) {
+  if (likeness_of(*subject, is_model) != packed.body.at("likeness").get<std::string>()) {
     throw EnvironmentError(
         "on one of the nodes, other instructions run than here, so its faults would not be the "
         "same. Every node needs the same compilers, PyTorch, Triton and model");

@@ -65,7 +65,7 @@ class ScriptedCrew : public Crew {
   Answer answer_;
   Lane next_ = 0;
   std::deque<Event> events_;
-  std::mt19937 random_{1};
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed)
 };
 
 TEST(Dispatch, DoesEachJobOnceThoughLanesAreLost) {

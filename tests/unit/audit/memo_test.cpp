@@ -58,7 +58,7 @@ int converse(OracleMemo& memo, const std::vector<json>& requests) {
 }
 
 TEST(OracleMemo, AnswersAsTheWorkerWouldAndAsksItNothingTwice) {
-  std::mt19937 random(8);
+  std::mt19937 random(8);  // NOLINT(bugprone-random-generator-seed)
   OracleMemo memo(1 << 24);
   for (int round = 0; round < 100; ++round) {
     const bool is_stateful = round % 2 == 0;

@@ -54,7 +54,7 @@ def audit_seconds(rows: list[Row], *options: str) -> float:
 
 
 def stock_seconds(solutions: list[str], nvcc: Path) -> float:
-    """Builds alone, all at once so that no core is idle. Nothing is run or compared."""
+    """One build each, all at once so that no core is idle. Nothing is run or compared."""
     with tempfile.TemporaryDirectory() as name:
         # The wheels of the toolkit have no plain libcudart.so for the linker.
         for library in nvcc.parents[1].glob("lib*/libcudart.so.*"):
@@ -74,7 +74,7 @@ def stock_seconds(solutions: list[str], nvcc: Path) -> float:
             own = environment | {"TORCH_EXTENSIONS_DIR": str(folder)}
             command = [*isolated(), sys.executable, "solution.py"]
             done = subprocess.run(command, cwd=folder, env=own, capture_output=True, text=True)
-            assert any(folder.glob("**/*.so")), done.stdout + done.stderr
+            assert len([*folder.glob("**/*.so")]) == 1, done.stdout + done.stderr
 
         start = time.perf_counter()
         with ThreadPoolExecutor(len(solutions)) as threads:
@@ -91,12 +91,15 @@ def main() -> None:
     arguments = parser.parse_args()
     nvcc = Path(prepared_nvcc())
     rows = chosen_rows(arguments.table, arguments.rows)
+    # Headers are precompiled once for each architecture, which the first audit alone would pay.
+    audit_seconds([*{row.get("arch"): row for row in rows}.values()])
     rounds = [
         (audit_seconds(rows), audit_seconds(rows, "--ray", "local"))
         for _ in range(arguments.rounds)
     ]
     here, on_ray = map(statistics.median, zip(*rounds, strict=True))
-    built = random.Random(8).sample([row["solution"] for row in rows], arguments.builds)
+    single = [row["solution"] for row in rows if row["solution"].count("load_inline(") == 1]
+    built = random.Random(8).sample(single, arguments.builds)
     builds, verdicts = 3600 * len(built) / stock_seconds(built, nvcc), 3600 * len(rows) / here
     print(f"in an hour on {CORES} cores: {verdicts:.0f} verdicts, or {builds:.0f} stock builds")
     print(f"ratio {verdicts / builds:.1f} (the aim is at least 10)")

@@ -18,7 +18,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from audit_support import Row, finish, isolated, start_audit, write_rows
+from audit_support import Row, finish, isolated, start_audit, stored, write_rows
 from verdict_time import EXAMPLE, prepared_nvcc, renamed
 
 CORES = len(os.sched_getaffinity(0))
@@ -48,8 +48,10 @@ def audit_seconds(rows: list[Row], *options: str) -> float:
         start = time.perf_counter()
         report = finish(start_audit([table, *options], Path(name, "out"), isolated()))
         seconds = time.perf_counter() - start
+        each = [json.loads(outcome)["seconds"] for outcome, _ in stored(Path(name, "out")).values()]
     assert report["judged"] == len(rows)
-    print(f"audit {' '.join(options)}: {seconds:.1f} s for {report['verdicts']}", flush=True)
+    print(f"{' '.join(('audit', *options))}: {seconds:.1f} s for {report['verdicts']}")
+    print(f"  verdicts took {sum(each):.0f} s in all, and at most {max(each):.0f} s", flush=True)
     return seconds
 
 
@@ -98,12 +100,14 @@ def main() -> None:
         for _ in range(arguments.rounds)
     ]
     here, on_ray = map(statistics.median, zip(*rounds, strict=True))
+    print(f"Ray adds {on_ray / here - 1:.1%}, with its start (the aim is under 10%)", flush=True)
+    if not arguments.builds:
+        return
     single = [row["solution"] for row in rows if row["solution"].count("load_inline(") == 1]
     built = random.Random(8).sample(single, arguments.builds)
     builds, verdicts = 3600 * len(built) / stock_seconds(built, nvcc), 3600 * len(rows) / here
     print(f"in an hour on {CORES} cores: {verdicts:.0f} verdicts, or {builds:.0f} stock builds")
     print(f"ratio {verdicts / builds:.1f} (the aim is at least 10)")
-    print(f"Ray adds {on_ray / here - 1:.1%}, with its start (the aim is under 10%)")
 
 
 if __name__ == "__main__":

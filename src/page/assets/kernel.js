@@ -51,7 +51,7 @@ class SourceView {
 
   open(name, marks) {
     if (name === undefined) return fill(this.node, el("p.faint", "The source is not in this report."));
-    const tab = (other) => el("button", { disabled: other === name, onclick: () => this.open(other) }, other);
+    const tab = (other) => el("button.tab", { disabled: other === name, onclick: () => this.open(other) }, other);
     const lines = listing(this.sources.get(name), marks);
     fill(this.node, el("nav", [...this.sources.keys()].map(tab)), lines);
     const faulty = lines.querySelector(".faulty-line");

@@ -11,10 +11,7 @@ namespace {
 void become_mcp_server() {
   Command command = worker::python_command(Installation::locate(), "kvet.mcp_server");
   setenv("PYTHONPATH", command.environment.at("PYTHONPATH").c_str(), 1);
-  std::vector<char*> words;
-  words.reserve(command.arguments.size() + 1);
-  for (std::string& word : command.arguments) words.push_back(word.data());
-  words.push_back(nullptr);
+  const std::vector<char*> words = pointers_to(command.arguments);
   execvp(words[0], words.data());
   throw_errno("cannot start " + command.arguments[0]);
 }

@@ -32,14 +32,6 @@ std::vector<std::string> environment_of(const Command& command) {
   return entries;
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 fs::path program_of(const Command& command) {
   const std::string& name = command.arguments.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path(name);
@@ -69,6 +61,14 @@ bool prepare_child(const Command& command, std::vector<int>& descriptors, pid_t 
 }
 
 }  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 Process::Process(const Command& command, const std::vector<int>& descriptors) {
   const fs::path program = program_of(command);

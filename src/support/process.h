@@ -27,6 +27,9 @@ struct Command {
   bool operator==(const Command&) const = default;
 };
 
+// As exec takes them, with a null at the end.
+std::vector<char*> pointers_to(std::vector<std::string>& strings);
+
 struct ExitStatus {
   int code = 0;    // meaningful when signal is 0
   int signal = 0;  // the signal that ended it

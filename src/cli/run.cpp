@@ -13,6 +13,7 @@
 #include "cudart/gpu_model.h"
 #include "cudart/runner.h"
 #include "support/installation.h"
+#include "verify/kinds.h"
 
 namespace kvet::cli {
 namespace {
@@ -48,7 +49,8 @@ int exit_code_for(const json& finding) {
 // The first finding decides: whatever follows a gap in kvet may be caused by it.
 int exit_code_for(const Outcome& outcome) {
   for (const json& finding : outcome.findings) {
-    if (finding.at("kind") != "same-value-race") return exit_code_for(finding);
+    if (!verify::is_harmless_race(finding.at("kind").get<std::string>()))
+      return exit_code_for(finding);
   }
   return outcome.status.signal != 0 ? kExitSignalBase + outcome.status.signal : outcome.status.code;
 }

@@ -57,7 +57,8 @@ __attribute__((visibility("default"))) const char* kvetConfigure(const char* jso
 // kind: out-of-bounds, misaligned, use-after-free, invalid-address, launch-error, invalid-call,
 //       trap, assert, deadlock, out-of-memory, budget, unsupported, race, warp-race,
 //       same-value-race, async-race, stream-race, unjoined-stream, divergent-barrier,
-//       skipped-barrier, member-mask, unwritten-read, absent-lane or host-access.
+//       skipped-barrier, member-mask, unwritten-read, absent-lane, tensor-memory,
+//       unfenced-race or host-access.
 // "other" is the second party to a race or a barrier. "ambiguous": true marks a skipped barrier
 // that an early return may also compile to.
 // An "out-of-memory" finding has the request in "bytes", and is fatal only if the GPU is too small

@@ -1,5 +1,7 @@
 #include "cudart/tensor_map.h"
 
+#include <algorithm>
+
 #include "cudart/refusal.h"
 
 namespace kvet::cudart {
@@ -27,7 +29,8 @@ void check_range(const std::string& name, std::int64_t value, std::int64_t least
 }
 
 unsigned alignment_of(const TensorMap& map) {
-  return map.interleave == kInterleave32 ? 2 * kTensorAlignment : kTensorAlignment;
+  return map.interleave == kInterleave32 || map.is_padded() ? 2 * kTensorAlignment
+                                                            : kTensorAlignment;
 }
 
 TensorMap with_modes(const TiledTensor& tensor) {
@@ -41,15 +44,13 @@ TensorMap with_modes(const TiledTensor& tensor) {
   const TensorMap map{.rank = static_cast<std::uint8_t>(tensor.rank),
                       .element = static_cast<TensorMap::Element>(tensor.element),
                       .interleave = static_cast<std::uint8_t>(tensor.interleave),
-                      .swizzle = static_cast<std::uint8_t>(tensor.swizzle),
-                      .fills_with_nan = tensor.fill != 0};
-  if (map.element_bytes() == 0 || tensor.swizzle > kSwizzle128) {
-    refuse_unsupported("kvet lacks the packed types and the swizzles that came with Blackwell");
-  }
+                      .swizzle = static_cast<std::uint8_t>(std::min(tensor.swizzle, kSwizzle128)),
+                      .fills_with_nan = tensor.fill != 0,
+                      .atom = static_cast<std::uint8_t>(std::max(tensor.swizzle - kSwizzle128, 0))};
   if (tensor.interleave == kInterleave32 && tensor.swizzle != kSwizzle32) {
     refuse(Error::kInvalidValue, "an interleave of 32 bytes needs a swizzle of 32 bytes");
   }
-  if (map.fills_with_nan && map.element < TensorMap::Element::kF16) {
+  if (map.fills_with_nan && (map.element < TensorMap::Element::kF16 || map.element_bits() < 8)) {
     refuse(Error::kInvalidValue, "a tensor of integers cannot be filled with NaN");
   }
   return map;
@@ -76,7 +77,11 @@ void set_dimension(TensorMap& map, const TiledTensor& tensor, unsigned i) {
 }
 
 void check_box_row(const TensorMap& map) {
-  const unsigned bytes = map.box[0] * map.element_bytes();
+  if (map.is_padded() && (map.box[0] != map.kPaddedBox || map.sizes[0] % map.kPaddedBox != 0)) {
+    refuse(Error::kInvalidValue,
+           "with a padded type, boxDim[0] must be 128 and divide globalDim[0]");
+  }
+  const unsigned bytes = map.shared_line_bytes();
   if (bytes % kTensorAlignment != 0) {
     refuse(Error::kInvalidValue, "a row of the box has {} bytes, and must have a multiple of {}",
            bytes, kTensorAlignment);

@@ -14,12 +14,13 @@ namespace {
 
 bool is_load(const ptx::Instruction& instruction) {
   return is_one_of(instruction.opcode, {"ld", "ldu", "ldmatrix", "atom", "cp"}) ||
-         (instruction.opcode == "wmma" && instruction.has("load"));
+         (instruction.opcode == "wmma" && instruction.has("load")) ||
+         (instruction.opcode == "tcgen05" && (instruction.has("ld") || instruction.has("cp")));
 }
 
 bool is_product(const ptx::Instruction& instruction) {
   return is_one_of(instruction.opcode, {"mma", "wgmma"}) ||
-         (instruction.opcode == "wmma" && instruction.has("mma"));
+         (is_one_of(instruction.opcode, {"wmma", "tcgen05"}) && instruction.has("mma"));
 }
 
 class Classifier {

@@ -27,6 +27,7 @@ bool is_part_of_a_call(const ptx::Function& function, const ptx::Instruction& in
 std::optional<std::size_t> operand_read_as_result(const ptx::Instruction& instruction) {
   if (instruction.opcode == "brx") return 0;
   if (instruction.opcode == "atom") return instruction.has("cas") ? 3 : 2;
+  if (instruction.has("16x32bx2") && instruction.has("st")) return 2;
   return is_store(instruction) ? std::optional<std::size_t>(1) : std::nullopt;
 }
 
@@ -44,7 +45,8 @@ bool is_decision(const ptx::Instruction& instruction) {
 bool is_store(const ptx::Instruction& instruction) {
   const std::string& opcode = instruction.opcode;
   return opcode == "st" || opcode == "red" || opcode == "atom" || opcode == "stmatrix" ||
-         (opcode == "wmma" && instruction.has("store"));
+         (opcode == "wmma" && instruction.has("store")) ||
+         (opcode == "tcgen05" && instruction.has("st"));
 }
 
 std::vector<Entry> entries_of(const ptx::Function& function, const ptx::Instruction& instruction,

@@ -33,7 +33,7 @@ bool looks_like_a_tensor_map(std::span<const std::byte> bytes) {
   vgpu::TensorMap map;
   if (bytes.size() < sizeof map) return false;
   std::memcpy(&map, bytes.data(), sizeof map);
-  if (map.rank < 1 || map.rank > map.kMaxRank || map.element_bytes() == 0) return false;
+  if (map.rank < 1 || map.rank > map.kMaxRank || map.element_bits() == 0) return false;
   for (unsigned i = 0; i < map.kMaxRank; ++i) {
     if ((map.box.at(i) != 0) != (i < map.rank) || (map.steps.at(i) != 0) != (i < map.rank))
       return false;

@@ -52,7 +52,7 @@ double decode(FloatFormat format, std::uint64_t bits) {
   if (format == kFp64) return std::bit_cast<double>(bits);
   if (format.is_nan(bits)) return std::numeric_limits<double>::quiet_NaN();
   double value = std::numeric_limits<double>::infinity();
-  if ((bits & format.nan()) != format.infinity()) {
+  if ((bits & format.nan()) <= format.largest()) {
     const auto [magnitude, exponent] = split_finite(format, bits);
     const auto scale = std::bit_cast<double>((kFp64.bias() + exponent) * kFp64.smallest_normal());
     value = static_cast<double>(static_cast<std::int64_t>(magnitude)) * scale;
@@ -83,6 +83,20 @@ std::uint64_t encode_scaled(FloatFormat format, bool negative, std::uint64_t mag
   }
   const bool to_infinity = is_nearest(rounding) || points_outward(rounding, negative);
   return sign | (to_infinity ? format.infinity() : format.largest());
+}
+
+double decode_power(std::uint32_t bits) {
+  const int field = static_cast<int>(bits & 0xFF);
+  return field == 0xFF ? std::numeric_limits<double>::quiet_NaN()
+                       : std::ldexp(1, field - kFp32.bias());
+}
+
+std::uint32_t encode_power(double value, bool rounds_up) {
+  if (!std::isfinite(value)) return 0xFF;
+  if (value == 0) return 0;
+  int exponent = 0;
+  const bool is_exact = std::abs(std::frexp(value, &exponent)) == 0.5;
+  return std::clamp(exponent - (rounds_up && !is_exact ? 0 : 1) + kFp32.bias(), 0, 0xFF);
 }
 
 double round_to_integer(double value, Rounding rounding) {

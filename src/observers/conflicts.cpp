@@ -21,8 +21,8 @@ const char* verb_for(const vgpu::AccessSite& site) {
 }
 
 const char* subject_for(const vgpu::AccessSite& site) {
-  return std::array{"a thread", "a cp.async", "a bulk copy",
-                    "a wgmma"}[static_cast<int>(site.queue)];
+  return std::array{"a thread", "a cp.async", "a bulk copy", "a wgmma",
+                    "a tcgen05.mma or cp"}[static_cast<int>(site.queue)];
 }
 
 std::string describe_access(const vgpu::Finding& finding, const vgpu::AccessSite& site) {
@@ -47,10 +47,11 @@ std::string explain_race(const vgpu::Finding& finding, const vgpu::AccessSite& o
 
 std::string explain_missing_wait(const vgpu::Finding& finding, const vgpu::AccessSite& own,
                                  const vgpu::AccessSite& other) {
-  const char* wait = other.ends_on_mbarrier
-                         ? "wait for an mbarrier that counts its bytes"
-                         : std::array{"", "cp.async.wait_group", "cp.async.bulk.wait_group",
-                                      "wgmma.wait_group"}[static_cast<int>(other.queue)];
+  const char* wait =
+      other.ends_on_mbarrier
+          ? "wait for an mbarrier that counts its bytes"
+          : std::array{"", "cp.async.wait_group", "cp.async.bulk.wait_group", "wgmma.wait_group",
+                       "wait for the mbarrier of a tcgen05.commit"}[static_cast<int>(other.queue)];
   return fmt::format("{}, which {} may still be {}: no {} has covered it",
                      describe_access(finding, own), subject_for(other),
                      other.kind == vgpu::AccessKind::kRead ? "reading" : "writing", wait);

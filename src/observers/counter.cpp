@@ -27,6 +27,12 @@ class Counter::Watcher final : public vgpu::BlockWatcher {
       sum.guarded_threads += tallies_[site].guarded_threads;
     }
     for (std::size_t access = 0; access < uses_.size(); ++access) hand_in(access);
+    for (const auto& [site, counts] : products_) counter_.products_[site] += counts;
+  }
+
+  void on_tensor_product(const vgpu::WarpEvent& event,
+                         const vgpu::TensorProduct& product) override {
+    add_work(products_[event.site()], product);
   }
 
   void on_run(const vgpu::WarpEvent& event, LaneMask lanes) override {
@@ -113,6 +119,7 @@ class Counter::Watcher final : public vgpu::BlockWatcher {
   Counter& counter_;
   std::vector<Tally> tallies_;
   std::vector<Use> uses_;
+  std::map<std::uint32_t, Counts> products_;
   std::vector<std::uint64_t> request_;  // the addresses, from the allocation's first sector
 };
 
@@ -160,6 +167,7 @@ void Counter::on_launch(const vgpu::LaunchContext& context) {
     roles_[access] = role_of(*program_, access);
   tallies_.assign(program_->sites.size(), {});
   traffic_.assign(roles_.size(), {});
+  products_.clear();
   touched_.clear();
 }
 
@@ -181,6 +189,8 @@ LaunchCounts Counter::take() {
     const ptx::Instruction& instruction = site.function->body[site.instruction];
     add_work(counts, instruction,
              instruction.guard == ptx::kNone ? run.threads : tallies_[index].guarded_threads);
+    if (const auto products = products_.find(index); products != products_.end())
+      counts += products->second;
     for (; access < traffic_.size() && program_->accesses[access].site <= index; ++access) {
       if (program_->accesses[access].site == index) counts += traffic_[access];
     }

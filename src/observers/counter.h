@@ -44,9 +44,10 @@ class Counter final : public vgpu::Observer {
   const vgpu::Program* program_ = nullptr;
   std::vector<Role> roles_;  // by access
 
-  std::mutex mutex_;             // guards the rest
-  std::vector<Tally> tallies_;   // by site
-  std::vector<Counts> traffic_;  // by access
+  std::mutex mutex_;                          // guards the rest
+  std::vector<Tally> tallies_;                // by site
+  std::vector<Counts> traffic_;               // by access
+  std::map<std::uint32_t, Counts> products_;  // of tcgen05, by site
   // A member for each sector, by allocation and by whether it was read.
   std::map<std::pair<std::uint64_t, bool>, ByteSet> touched_;
 };

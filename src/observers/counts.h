@@ -39,6 +39,7 @@ struct Counts {
   std::uint64_t mma = 0;
   std::uint64_t wmma = 0;
   std::uint64_t wgmma = 0;
+  std::uint64_t tcgen05 = 0;  // products, which one thread issues
   std::uint64_t async_copy_bytes = 0;
   std::uint64_t bulk_copy_bytes = 0;
 };
@@ -61,6 +62,7 @@ inline constexpr auto kCountFields = std::to_array<std::pair<const char*, std::u
      {"mma", &Counts::mma},
      {"wmma", &Counts::wmma},
      {"wgmma", &Counts::wgmma},
+     {"tcgen05", &Counts::tcgen05},
      {"async_copy_bytes", &Counts::async_copy_bytes},
      {"bulk_copy_bytes", &Counts::bulk_copy_bytes}});
 

@@ -17,7 +17,7 @@ void to_json(Json& json, const Counts& counts) {
 inline void from_json(const nlohmann::json& json, Counts& counts) {
   json.at("flops").get_to(counts.flops);
   json.at("tensor_flops").get_to(counts.tensor_flops);
-  for (const auto& [name, field] : kCountFields) json.at(name).get_to(counts.*field);
+  for (const auto& [name, field] : kCountFields) counts.*field = json.value(name, std::uint64_t{0});
 }
 
 inline void to_json(nlohmann::json& json, const LaunchCounts& counts) {

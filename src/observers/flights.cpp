@@ -36,6 +36,10 @@ void Flights::start() {
     for (const Flight& flight : phases.due) land(flight, flight.issuers, 0);
   }
   mbarriers_.clear();
+  for (WarpState& warp : warps_) {
+    warp.tensor_commits = 0;
+    warp.landings.clear();
+  }
   cluster_barrier_ = {};
   for (Times& times : warpgroups_) times.clear();
 }
@@ -53,6 +57,7 @@ Flight& Flights::add(unsigned warp, const vgpu::AccessSite& site) {
   warps_.resize(clock_.warps());
   const Line line = site.queue == vgpu::Queue::kCopy       ? kCopies
                     : site.queue == vgpu::Queue::kMatrix   ? kProducts
+                    : site.queue == vgpu::Queue::kTensor   ? kTensorReads
                     : site.kind == vgpu::AccessKind::kRead ? kBulkReads
                                                            : kBulkWrites;
   Queue& queue = warps_[warp].queues[line];
@@ -60,7 +65,9 @@ Flight& Flights::add(unsigned warp, const vgpu::AccessSite& site) {
     land(queue.front(), queue.front().issuers, warp);
     queue.pop_front();
   }
-  return queue.emplace_back();
+  Flight& flight = queue.emplace_back();
+  if (line == kTensorReads) flight.commits = warps_[warp].tensor_commits;
+  return flight;
 }
 
 void Flights::land(const Flight& flight, LaneMask issuers, unsigned warp) {
@@ -147,6 +154,19 @@ void Flights::Phases::complete() {
   join(completed, current);
   due.insert(due.end(), tracked.begin(), tracked.end());
   tracked.clear();
+  due_commits.insert(due_commits.end(), tracked_commits.begin(), tracked_commits.end());
+  tracked_commits.clear();
+}
+
+// It lands as its issuer's, so that whoever waits for any later commit can learn of it.
+std::uint32_t Flights::land_commit(Commit commit) {
+  WarpState& issuer = warps_[commit.warp];
+  if (commit.number < issuer.landings.size()) return issuer.landings[commit.number];
+  Queue& queue = issuer.queues[kTensorReads];
+  for (; !queue.empty() && queue.front().commits <= commit.number; queue.pop_front())
+    land(queue.front(), queue.front().issuers, commit.warp);
+  issuer.landings.resize(commit.number + 1, clock_.mark(commit.warp));
+  return issuer.landings.back();
 }
 
 // The flights of the instruction that has just run are the last in their queues.
@@ -167,6 +187,9 @@ void Flights::pass(unsigned warp, Phases& phases) {
     phases.due.clear();
     phases.completed[warp] = clock_.tick();
   }
+  for (const Commit commit : phases.due_commits)
+    phases.completed[commit.warp] = std::max(phases.completed[commit.warp], land_commit(commit));
+  phases.due_commits.clear();
   clock_.learn(warp, phases.completed);
 }
 
@@ -193,6 +216,12 @@ void Flights::on_signal(unsigned warp, const Signal& signal) {
       return clock_.publish(warp, mbarrier().current);
     case Signal::kDeliver:
       return deliver(warp, mbarrier());
+    case Signal::kCommitTensor:
+      ++warps_[warp].tensor_commits;
+      return;
+    case Signal::kTrack:
+      mbarrier().tracked_commits.push_back({warp, warps_[warp].tensor_commits - 1});
+      return clock_.publish(warp, mbarrier().current);
     case Signal::kComplete:
       return mbarrier().complete();
     case Signal::kPass:

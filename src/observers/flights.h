@@ -18,7 +18,7 @@ struct Flight {
   Stamp stamp{};                              // of lane 0, or of the one issuer
   vgpu::LaneMask pieces = 0;
   vgpu::LaneMask issuers = 0;
-  std::uint32_t commits = 0;  // since it was issued
+  std::uint32_t commits = 0;  // since it was issued; of tcgen05, its warp's before that
   std::uint8_t cells_of_piece = 1;
   bool has_one_issuer = false;
 };
@@ -36,14 +36,30 @@ class Flights {
   std::uint32_t find_product(unsigned warp,
                              const std::function<bool(std::uint32_t)>& is_wanted) const;
 
+  // How many tcgen05.commit the warp has made, and when a thread had first waited for one, or 0.
+  std::size_t tensor_commits(unsigned warp) const {
+    return warps_.empty() ? 0 : warps_[warp].tensor_commits;
+  }
+  std::uint32_t landing_of_commit(unsigned warp, std::size_t commit) const {
+    return warps_.empty() || commit >= warps_[warp].landings.size() ? 0
+                                                                    : warps_[warp].landings[commit];
+  }
+
  private:
   using Queue = std::deque<Flight>;
-  enum Line : std::uint8_t { kCopies, kBulkReads, kBulkWrites, kProducts, kLines };
+  enum Line : std::uint8_t { kCopies, kBulkReads, kBulkWrites, kProducts, kTensorReads, kLines };
 
   struct WarpState {
     std::array<Queue, kLines> queues;
     std::uint32_t committed_products = 0;
+    std::uint32_t tensor_commits = 0;
+    Times landings;  // of those
     bool is_at_cluster_barrier = false;
+  };
+  // Several mbarriers may cover one flight of tcgen05, so it stays in its queue until it lands.
+  struct Commit {
+    unsigned warp;
+    std::uint32_t number;
   };
   // Phases of an mbarrier, or of the cluster's barrier.
   struct Phases {
@@ -53,6 +69,8 @@ class Flights {
     Times completed;
     std::vector<Flight> tracked;  // by the current phase
     std::vector<Flight> due;      // at the first wait that succeeds
+    std::vector<Commit> tracked_commits;
+    std::vector<Commit> due_commits;
   };
 
   void land(const Flight& flight, vgpu::LaneMask issuers, unsigned warp);
@@ -60,6 +78,7 @@ class Flights {
   bool wait(Queue& queue, vgpu::LaneMask lanes, std::int64_t most_commits, unsigned warp);
   void wait_for_products(unsigned warp, std::uint32_t pending);
   void on_group_signal(unsigned warp, const vgpu::Signal& signal);
+  std::uint32_t land_commit(Commit commit);
   void deliver(unsigned warp, Phases& phases);
   void pass(unsigned warp, Phases& phases);
   void complete_cluster_barrier();

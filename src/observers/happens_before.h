@@ -44,7 +44,11 @@ class ClusterClock {
 
   // Returns whether the clock went back, so that old stamps must be forgotten.
   bool start();
-  void name_block(unsigned rank, std::uint64_t block) { blocks_[rank].id = block % Stamp::kBlocks; }
+  void name_block(unsigned rank, std::uint64_t block) {
+    blocks_[rank].index = block;
+    blocks_[rank].id = block % Stamp::kBlocks;
+  }
+  std::uint64_t block_of(unsigned rank) const { return blocks_[rank].index; }
   bool is_spent() const { return now_ == Stamp::kInFlight - 1; }
 
   unsigned warps() const { return last_access_.size(); }
@@ -69,6 +73,11 @@ class ClusterClock {
     const unsigned of = warp_of(earlier);
     return of != kOutside && earlier.time() < known(by, of);
   }
+  // Whether it is sure to know of all that warp `of` did before this time.
+  bool knows(unsigned by, unsigned of, std::uint32_t time) const {
+    const unsigned rank = by / block_warps_;
+    return time <= known(by, of) || (of / block_warps_ == rank && time <= barrier_time(rank));
+  }
   bool is_ordered(Stamp earlier, Stamp later) const;
   bool is_proxy_fenced(Stamp write) const;
 
@@ -87,9 +96,15 @@ class ClusterClock {
   void publish(unsigned warp, Times& into);
   void learn(unsigned warp, const Times& from);
   std::uint32_t tick();  // gives a time that is later than every access so far
+  // The same, after an event of this warp's that nobody knows of yet.
+  std::uint32_t mark(unsigned warp) {
+    last_access_[warp] = latest_access_ = now_;
+    return tick();
+  }
 
  private:
   struct Block {
+    std::uint64_t index = 0;
     std::uint32_t id = 0;
     std::uint32_t barrier_time = 1;
     std::uint32_t counted_barriers = 0;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "vgpu/matrix/form.h"
-
 namespace kvet::observers {
 namespace {
 
@@ -58,9 +56,9 @@ void add_arithmetic(Counts& counts, const Instruction& instruction, std::uint64_
   if (is_function) counts.function_values += threads * packed;
 }
 
-const char* precision_of(const vgpu::MatrixForm& form) {
-  const bool has_narrow_sums = form.d == Element::kF16;
-  switch (form.a) {
+const char* precision_of(Element factor, Element sum) {
+  const bool has_narrow_sums = sum == Element::kF16;
+  switch (factor) {
     case Element::kF16:
       return has_narrow_sums ? "fp16_acc16" : "fp16";
     case Element::kBf16:
@@ -69,11 +67,14 @@ const char* precision_of(const vgpu::MatrixForm& form) {
       return "tf32";
     case Element::kE4m3:
     case Element::kE5m2:
+    case Element::kE2m1:  // in bytes of their own, these run no faster
+    case Element::kE2m3:
+    case Element::kE3m2:
       return has_narrow_sums ? "fp8_acc16" : "fp8";
     case Element::kF64:
       return "fp64";
     default:
-      return vgpu::bits_of(form.a) == 8 ? "int8" : vgpu::bits_of(form.a) == 4 ? "int4" : "b1";
+      return vgpu::bits_of(factor) == 8 ? "int8" : vgpu::bits_of(factor) == 4 ? "int4" : "b1";
   }
 }
 
@@ -82,7 +83,7 @@ void add_product(Counts& counts, const Instruction& instruction, std::uint64_t t
   const vgpu::Shape shape = vgpu::shape_of(instruction);
   const std::uint64_t products =
       threads / (form.is_warpgroup ? kWarpgroupThreads : vgpu::kWarpSize);
-  counts.tensor_flops[precision_of(form)] += products * 2 * shape.m * shape.n * shape.k;
+  counts.tensor_flops[precision_of(form.a, form.d)] += products * 2 * shape.m * shape.n * shape.k;
   (form.is_warpgroup              ? counts.wgmma
    : instruction.opcode == "wmma" ? counts.wmma
                                   : counts.mma) += products;
@@ -92,8 +93,15 @@ void add_product(Counts& counts, const Instruction& instruction, std::uint64_t t
 
 }  // namespace
 
+void add_work(Counts& counts, const vgpu::TensorProduct& product) {
+  const bool is_packed = product.kind.family == vgpu::ProductKind::kMxF4;
+  counts.tensor_flops[is_packed ? "fp4" : precision_of(product.a, product.d)] +=
+      std::uint64_t{2} * product.m * product.n * product.k();
+  ++counts.tcgen05;
+}
+
 void add_work(Counts& counts, const Instruction& instruction, std::uint64_t threads) {
-  if (threads == 0) return;
+  if (threads == 0 || instruction.opcode == "tcgen05") return;
   if (instruction.opcode == "mma" || instruction.has("mma") || instruction.has("mma_async"))
     return add_product(counts, instruction, threads);
   if (instruction.types.empty()) return;

@@ -9,6 +9,7 @@
 #include "observers/member_masks.h"
 #include "observers/remote_visits.h"
 #include "observers/shadow.h"
+#include "observers/tensor_races.h"
 #include "vgpu/execute/launch_context.h"
 
 namespace kvet::observers {
@@ -45,11 +46,13 @@ struct ClusterState {
       : clock(launch.releases, context.cluster_blocks, context.warps),
         flights(clock, context.program.accesses),
         visits(clock, context.cluster_blocks),
+        tensor_races(context, clock, flights),
         shared(context.cluster_blocks) {}
 
   ClusterClock clock;
   Flights flights;
   RemoteVisits visits;
+  TensorRaces tensor_races;
   std::vector<std::vector<Stamp>> shared;  // by rank
 };
 
@@ -69,6 +72,7 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     if (rank_ == 0) {
       cluster_->flights.start();
       cluster_->visits.start();
+      cluster_->tensor_races.start();
       if (clock_.start()) {
         for (std::vector<Stamp>& stamps : cluster_->shared) std::ranges::fill(stamps, Stamp{});
       }
@@ -121,6 +125,11 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     if (site.acquires) clock_.acquire(warp_, is_device_wide);
   }
 
+  void on_tensor_access(const vgpu::WarpEvent& event, const vgpu::TensorAccess& access,
+                        const vgpu::TensorMemory& /*memory*/) override {
+    if (!clock_.is_spent()) cluster_->tensor_races.on_access(event, warp_of(event), access);
+  }
+
   // Shuffles and votes promise no order, but bring their lanes together as __syncwarp does.
   void on_exchange(const vgpu::WarpEvent& event, const vgpu::Exchange& exchange) override {
     if (!clock_.has_unordered_accesses(warp_of(event))) return;
@@ -140,6 +149,10 @@ class RaceWatcher final : public vgpu::BlockWatcher {
     if (signal.kind == vgpu::Signal::kReadProduct) return check_product(event, signal);
     if (signal.kind == vgpu::Signal::kWholeWarp)
       return clock_.meet(warp_of(event), signal.lanes, true);
+    if (signal.kind >= vgpu::Signal::kLoadsDone && signal.kind <= vgpu::Signal::kCommitTensor &&
+        !clock_.is_spent()) {
+      cluster_->tensor_races.on_signal(warp_of(event), signal.kind);
+    }
     cluster_->flights.on_signal(warp_of(event), signal);
   }
 

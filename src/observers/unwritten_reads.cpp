@@ -40,6 +40,23 @@ class UnwrittenWatcher final : public vgpu::BlockWatcher {
     });
   }
 
+  void on_tensor_access(const vgpu::WarpEvent& event, const vgpu::TensorAccess& access,
+                        const vgpu::TensorMemory& memory) override {
+    const std::uint32_t fill = context_.settings.fill_of(Unwritten::kShared) * 0x01010101U;
+    if (fill == 0 || (access.writes && !access.adds)) return;
+    for (unsigned lane = access.lane; lane < access.lane + access.lanes; ++lane) {
+      const std::span words(memory.lane(lane) + access.column, access.columns);
+      const auto found = std::ranges::find(words, fill);
+      if (found == words.end()) continue;
+      return event.report(FindingKind::kUnwrittenRead, false, 1, [&](vgpu::Finding& finding) {
+        finding.message =
+            fmt::format("{} {} lane {}, column {} of tensor memory, which nothing has written",
+                        access.name_of(access.by), access.adds ? "adds to" : "reads", lane,
+                        access.column + (found - words.begin()));
+      });
+    }
+  }
+
   void on_exchange(const vgpu::WarpEvent& event, const vgpu::Exchange& exchange) override {
     const auto [function, index, run] = context_.program.sites[event.site()];
     if (exchange.undefined == 0 || function->body[index].opcode != "shfl") return;

@@ -116,8 +116,10 @@ void add_arithmetic(Page& page, const Counts& counts) {
                                          std::max<std::uint64_t>(counts.warp_instructions, 1)));
   if (counts.tensor_flops.empty()) return page.row("tensor cores", "not used");
   Phrases instructions;
-  for (const auto& [name, count] :
-       {std::pair("mma", counts.mma), {"wmma", counts.wmma}, {"wgmma", counts.wgmma}}) {
+  for (const auto& [name, count] : {std::pair("mma", counts.mma),
+                                    {"wmma", counts.wmma},
+                                    {"wgmma", counts.wgmma},
+                                    {"tcgen05.mma", counts.tcgen05}}) {
     if (count > 0) instructions.push_back(fmt::format("{} {}", with_prefix(count), name));
   }
   page.row("tensor cores", fmt::format("{} in {}; {:.1f}% of its FLOPs",

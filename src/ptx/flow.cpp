@@ -7,6 +7,7 @@ bool has_result(const Instruction& instruction) {
   const std::string& opcode = instruction.opcode;
   if (instruction.operands.empty() || opcode == "brx" || opcode == "nanosleep") return false;
   if (opcode == "bar" || opcode == "barrier") return instruction.has("red");
+  if (opcode == "tcgen05") return instruction.has("ld");
   const Operand::Kind kind = instruction.operands.front().kind;
   if (opcode == "call") return kind == Operand::Kind::kList;
   return kind == Operand::Kind::kRegister || kind == Operand::Kind::kVector ||

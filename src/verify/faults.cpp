@@ -195,8 +195,8 @@ std::vector<Finding> run_faults(const Execution& execution) {
                                      "kernel, as it would on a real GPU",
                           .place = finding.place,
                           .kernel = finding.kernel});
-    } else if (kind == "trap" || kind == "assert" || kind == "deadlock" ||
-               (kind == "out-of-memory" && execution.fault)) {
+    } else if (kind == "trap" || kind == "assert" || kind == "tensor-memory" ||
+               kind == "deadlock" || (kind == "out-of-memory" && execution.fault)) {
       findings.push_back(std::move(finding));
     }
   }

@@ -34,7 +34,14 @@ constexpr Advice kAdviceByKind[] = {
     {"async-race",
      "Wait for the operation before touching its memory or its results (wait_group, or its "
      "mbarrier), and then synchronise with the other threads that touch them. What threads have "
-     "stored needs fence.proxy.async before wgmma or a bulk copy reads it."},
+     "stored needs fence.proxy.async before a tensor core or a bulk copy reads it."},
+    {"unfenced-race",
+     "Put tcgen05.fence::before_thread_sync before the synchronisation, and "
+     "tcgen05.fence::after_thread_sync after it."},
+    {"tensor-memory",
+     "Allocate every column that is used, a power of two from 32 on, and have one warp free them "
+     "all "
+     "before the block exits. A warp reaches only the 32 lanes of its place in its warpgroup."},
     {"stream-race",
      "Make the later stream wait, for the caller's too: wait_stream() in PyTorch, or an event with "
      "cudaStreamWaitEvent."},
@@ -174,6 +181,10 @@ bool is_exception(const Finding& finding) {
 
 bool is_race(const Finding& finding) { return finding.kind.ends_with("race"); }
 
+bool is_harmless_race(std::string_view kind) {
+  return kind == "same-value-race" || kind == "unfenced-race";
+}
+
 bool is_barrier_fault(const Finding& finding) {
   return finding.kind.ends_with("-barrier") || finding.kind == "member-mask" ||
          finding.kind == "deadlock";
@@ -219,8 +230,8 @@ std::vector<std::string> kinds_that_may_be_allowed() {
 }
 
 std::vector<std::string> kinds_of_note() {
-  return {"same-value-race", "atomic-rounding", "spill",        "size-limit",
-          "other-dtype",     "no-gradient",     "stale-buffer", "wide-tolerance"};
+  return {"same-value-race", "atomic-rounding", "spill",          "size-limit",   "other-dtype",
+          "no-gradient",     "stale-buffer",    "wide-tolerance", "unfenced-race"};
 }
 
 }  // namespace kvet::verify

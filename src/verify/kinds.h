@@ -11,6 +11,7 @@ namespace kvet::verify {
 // One that Python raises, and that a caller can catch.
 bool is_exception(const Finding& finding);
 bool is_race(const Finding& finding);
+bool is_harmless_race(std::string_view kind);  // which is only a note
 bool is_barrier_fault(const Finding& finding);
 bool is_unwritten(const Finding& finding);
 // It is about what came out, and not about how it came to be.

@@ -24,7 +24,7 @@ constexpr std::string_view kLiveFailures[] = {
     "out-of-bounds", "misaligned",    "use-after-free",    "invalid-address", "host-access",
     "race",          "warp-race",     "stream-race",       "deadlock",        "member-mask",
     "launch-error",  "invalid-call",  "divergent-barrier", "skipped-barrier", "trap",
-    "assert",        "compile-error", "async-race"};
+    "assert",        "compile-error", "async-race",        "tensor-memory"};
 
 bool shares_a_line(const problem::SourceFile& file, const toolchain::Build& build) {
   return std::ranges::any_of(build.sources, [&](const toolchain::SourceFile& source) {

@@ -11,7 +11,8 @@ std::string_view name_of(FindingKind kind) {
                                  "budget",          "unsupported",     "race",
                                  "warp-race",       "same-value-race", "divergent-barrier",
                                  "skipped-barrier", "member-mask",     "unwritten-read",
-                                 "absent-lane",     "async-race"};
+                                 "absent-lane",     "async-race",      "tensor-memory",
+                                 "unfenced-race"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

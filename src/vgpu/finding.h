@@ -45,7 +45,9 @@ enum class FindingKind : std::uint8_t {
   kMemberMask,
   kUnwrittenRead,
   kAbsentLane,
-  kAsyncRace,  // with an asynchronous operation: a wait or a proxy fence is missing
+  kAsyncRace,     // with an asynchronous operation: a wait or a proxy fence is missing
+  kTensorMemory,  // a misuse or a leak
+  kUnfencedRace,  // only a tcgen05.fence is missing
 };
 
 enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };

@@ -43,6 +43,15 @@ std::vector<std::unique_ptr<BlockWatcher>> Observer::watch_clusters(const Launch
   return watchers;
 }
 
+const char* TensorAccess::name_of(By by) {
+  return std::array{"a tcgen05.ld", "a tcgen05.st", "a tcgen05.mma", "a tcgen05.cp",
+                    "a tcgen05.dealloc"}[by];
+}
+
+std::string TensorAccess::wording() const {
+  return std::string(name_of(by)) + (by == kRelease ? " frees" : writes ? " writes" : " reads");
+}
+
 AccessDetail Access::locate(const LaunchContext& context, unsigned lane) const {
   AccessDetail detail{.space = territory.is_shared ? ptx::Space::kShared : ptx::Space::kGlobal,
                       .kind = site.kind,

@@ -8,12 +8,14 @@
 
 #include "vgpu/allocation.h"
 #include "vgpu/finding.h"
+#include "vgpu/memory/tensor_memory.h"
 #include "vgpu/program.h"
 
 namespace kvet::vgpu {
 
 struct Exchange;
 struct LaunchContext;
+struct TensorProduct;
 
 // The warp and instruction that an event comes from.
 class WarpEvent {
@@ -65,6 +67,23 @@ struct Access {
   AccessDetail locate(const LaunchContext& context, unsigned lane) const;
 };
 
+// A rectangle of a block's tensor memory, before an instruction takes effect there.
+struct TensorAccess {
+  enum By : std::uint8_t { kLoad, kStore, kProduct, kCopy, kRelease };
+
+  static const char* name_of(By by);  // "a tcgen05.ld"
+  std::string wording() const;        // "a tcgen05.ld reads"
+
+  By by;
+  bool writes = false;
+  bool adds = false;  // to what is there
+  unsigned rank = 0;
+  unsigned lane = 0;  // these two are multiples of 16
+  unsigned lanes = 0;
+  unsigned column = 0;
+  unsigned columns = 0;
+};
+
 // Lanes of an access that missed valid memory in the same way.
 struct BadAccess {
   FindingKind kind;
@@ -89,9 +108,16 @@ struct Signal {
     kHandOver,     // all of them, committed or not, to an mbarrier that it arrives on next
     kProxyFence,
     kReadProduct,  // of the wgmma that is instruction `value` of the same function
+    // These are of tcgen05.
+    kLoadsDone,
+    kStoresDone,
+    kFenceBeforeSync,
+    kFenceAfterSync,
+    kCommitTensor,
     // These are about the mbarrier at offset `value` in block `rank`.
     kArrive,
     kDeliver,   // it now tracks the bulk accesses just made
+    kTrack,     // or what the tcgen05.commit just made covers
     kComplete,  // its phase
     kPass,      // a wait for it succeeds
     kClusterArrive,
@@ -119,6 +145,9 @@ class BlockWatcher {
   // path.
   virtual bool watches(const AccessSite& /*site*/, const Territory& /*territory*/) { return false; }
   virtual void on_access(const WarpEvent& /*event*/, const Access& /*access*/) {}
+  virtual void on_tensor_access(const WarpEvent& /*event*/, const TensorAccess& /*access*/,
+                                const TensorMemory& /*memory*/) {}
+  virtual void on_tensor_product(const WarpEvent& /*event*/, const TensorProduct& /*product*/) {}
   // A shuffle, a vote, __syncwarp or the like.
   virtual void on_exchange(const WarpEvent& /*event*/, const Exchange& /*exchange*/) {}
   virtual void on_arrival(const WarpEvent& /*event*/, const Arrival& /*arrival*/) {}

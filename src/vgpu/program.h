@@ -37,8 +37,9 @@ enum EndSlot : std::uint8_t {
 // The threads with whose like accesses an access does not race.
 enum class Scope : std::uint8_t { kNone, kBlock, kDevice };
 
-// What an asynchronous access belongs to. Each thread commits and awaits the three apart.
-enum class Queue : std::uint8_t { kNone, kCopy, kBulk, kMatrix };  // cp.async, .bulk, wgmma
+// What an asynchronous access belongs to. Each thread commits and awaits them apart.
+// They stand for cp.async, cp.async.bulk, wgmma and tcgen05.
+enum class Queue : std::uint8_t { kNone, kCopy, kBulk, kMatrix, kTensor };
 
 // A load, store or atomic op. Its immediate holds, from the top: how to scale an index, the op's
 // place in Program::accesses, and an offset.
@@ -125,6 +126,8 @@ struct Program {
   std::vector<ShortAddressed> short_addressed;
   bool takes_turns = false;  // blocks may communicate, by atomics for example
   bool spins_on_shared_memory = false;
+  bool cancels_clusters = false;   // by clusterlaunchcontrol
+  bool has_tensor_fences = false;  // tcgen05.fence, which CUTLASS and Triton do without
   // Where in Launch::parameters the pointers lie that it writes through. There may be others.
   std::vector<std::uint32_t> written_parameters;
   bool may_write_anywhere = false;

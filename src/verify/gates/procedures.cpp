@@ -133,6 +133,7 @@ Assessment assessment_of(const Execution& actual) {
   if (assessment.ran) assessment.findings = refused_calls(actual);
   for (Finding& finding : assessment.findings) {
     if (finding.kind == "deadlock") finding.gate = "barriers";
+    if (finding.kind == "tensor-memory") finding.gate = "memory";
     if (finding.kind == "out-of-resources" ||
         (finding.kind == "launch-error" && finding.message.find("is empty") == std::string::npos))
       finding.gate = "resources";

@@ -9,7 +9,7 @@ std::vector<Finding> judge_races(const Execution& actual) {
   for (const DeviceFinding& event : actual.device_findings) {
     if (!is_race(event.finding)) continue;
     findings.push_back(event.finding);
-    if (event.finding.kind == "same-value-race") findings.back().severity = Finding::Severity::note;
+    if (is_harmless_race(event.finding.kind)) findings.back().severity = Finding::Severity::note;
   }
   // The barrier that mends a race across warps mends it within each warp too.
   const auto lines_of_race = [](const Finding& race) {

@@ -37,5 +37,8 @@ Conversion read_conversion(Builder& b);
 Term convert_exactly(Builder& b, const Conversion& how);
 Term truncated(const Term& fp64, const Conversion& how);
 void decode_cvt_pack(Builder& b);
+// With e2m1x2, e2m3x2, e3m2x2 or ue8m0x2.
+bool has_small_pair(const ptx::Instruction& instruction);
+void decode_small_pair(Builder& b);
 
 }  // namespace kvet::vgpu

@@ -27,7 +27,8 @@ std::string label_of(const ptx::Variable& variable, const ptx::Function& functio
 
 // Descriptors and swizzles take addresses apart, and a cluster keeps a block's rank in them.
 bool needs_true_addresses(const ptx::Instruction& i) {
-  return i.opcode == "wgmma" || i.opcode == "mapa" || i.opcode == "getctarank" || i.has("bulk") ||
+  return i.opcode == "wgmma" || i.opcode == "tcgen05" || i.opcode == "clusterlaunchcontrol" ||
+         i.opcode == "mapa" || i.opcode == "getctarank" || i.has("bulk") ||
          i.has("shared::cluster");
 }
 

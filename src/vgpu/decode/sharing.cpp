@@ -182,7 +182,8 @@ struct Roles {
 bool may_reach_peers(const Instruction& i) {
   if (i.opcode == "mbarrier" && (i.has("init") || i.has("test_wait") || i.has("try_wait")))
     return false;
-  return i.has("shared::cluster") || space_of(i) == Space::kGeneric;
+  return i.has("shared::cluster") || i.has("multicast::cluster::all") || i.has("cta_group::2") ||
+         space_of(i) == Space::kGeneric;
 }
 
 void describe_ordering(AccessSite& access, const Instruction& instruction, bool is_peek) {

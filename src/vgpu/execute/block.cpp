@@ -68,6 +68,7 @@ void Block::start(std::uint64_t block_index) {
   spinning_ = need_turn_ = round_ = barriers_in_use_ = 0;
   pause_at_ = kInstructionsBetweenPauses;
   std::ranges::fill(shared, std::byte{context.settings.fill_of(Unwritten::kShared)});
+  tensor_memory.start();
   for (const auto& watcher : watchers) watcher->on_start(index);
 }
 
@@ -112,6 +113,7 @@ Block::Outcome Block::run() {
         if (warp.state == Warp::State::kYielded) round_ |= bit;
     }
   }
+  if (!tensor_memory.allocations().empty()) return report_leak();
   for (const auto& watcher : watchers) watcher->on_finish();
   return Outcome::kFinished;
 }
@@ -256,6 +258,17 @@ Block::Outcome Block::report_deadlock() {
   return Outcome::kFailed;
 }
 
+Block::Outcome Block::report_leak() {
+  const TensorMemory::Allocation& leaked = tensor_memory.allocations().front();
+  const Op allocating{.site = leaked.site};
+  warps_[positions_[leaked.warp]].fail(
+      &allocating, FindingKind::kTensorMemory, 1,
+      fmt::format("a block exits without freeing all {} columns of tensor memory that this "
+                  "tcgen05.alloc gave it",
+                  leaked.columns));
+  return Outcome::kFailed;
+}
+
 bool Block::report_vain_wait() {
   Warp* waiter = nullptr;
   for (const unsigned i : EachLane{live_ & ready_}) {
@@ -264,10 +277,13 @@ bool Block::report_vain_wait() {
     if (warps_[i].vain_wait != nullptr && is_better) waiter = &warps_[i];
   }
   if (waiter == nullptr) return false;
+  const Site& site = context.program.sites[waiter->vain_wait->site];
   waiter->fail(waiter->vain_wait, FindingKind::kDeadlock, waiter->active,
-               waiter->awaited_mbarrier == ptx::kNone
-                   ? "a warp waits for others of its warpgroup or cluster that can never come"
-                   : Mbarrier::at(&shared[waiter->awaited_mbarrier]).explain_deadlock());
+               waiter->awaited_mbarrier != ptx::kNone
+                   ? Mbarrier::at(&shared[waiter->awaited_mbarrier]).explain_deadlock()
+               : site.function->body[site.instruction].opcode == "tcgen05"
+                   ? "a warp waits for free tensor memory, or for its peer, which can never come"
+                   : "a warp waits for others of its warpgroup or cluster that can never come");
   return true;
 }
 

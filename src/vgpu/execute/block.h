@@ -71,6 +71,7 @@ class Block {
   bool has_polled = false;
   Log* log = nullptr;
   std::vector<std::byte> shared;
+  TensorMemory tensor_memory;
   const std::uint32_t undefined_word;
   std::vector<std::unique_ptr<BlockWatcher>> watchers;
   std::vector<Watch> watches;  // one for each access op, if there are watchers
@@ -95,6 +96,7 @@ class Block {
   void end_warp(Warp& warp);
   void release_if_complete(unsigned barrier_id);
   Outcome report_deadlock();
+  Outcome report_leak();
   std::uint32_t bit_of(const Warp& warp) const { return 1U << (&warp - warps_.data()); }
 
   std::vector<Warp> warps_;  // in the order that they run; the masks below count in that order

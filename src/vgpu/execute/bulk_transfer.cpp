@@ -20,6 +20,15 @@ void round_to_tf32(std::span<std::byte> words) {
   }
 }
 
+std::uint32_t swizzled(const TensorMap& map, std::uint32_t address) {
+  if (map.swizzle == 3 && map.atom != 0) {
+    swizzle_wide_atoms(address, map.atom == 1 ? 32 : 64);
+  } else {
+    swizzle(address, kPieceBytes << map.swizzle);
+  }
+  return address;
+}
+
 }  // namespace
 
 std::array<std::uint32_t, TensorMap::kMaxRank> box_extents(const TensorMap& map) {
@@ -30,9 +39,27 @@ std::array<std::uint32_t, TensorMap::kMaxRank> box_extents(const TensorMap& map)
 }
 
 std::uint64_t box_bytes(const TensorMap& map) {
-  std::uint64_t bytes = map.element_bytes();
-  for (const std::uint32_t extent : box_extents(map)) bytes *= extent;
-  return bytes;
+  std::uint64_t elements = 1;
+  for (const std::uint32_t extent : box_extents(map)) elements *= extent;
+  return map.bytes_of(elements);
+}
+
+Value whole_address(EffectBuilder& b, std::size_t index, ptx::Space space) {
+  ptx::Operand operand = b.operand(index);
+  if (operand.elements.size() > 1) operand.elements.resize(1);
+  const EffectBuilder::Address address = b.address(operand, space);
+  return b.compute(b.primitives().add_immediate, Width::k64, {b.resized(address.base, Width::k64)},
+                   address.offset);
+}
+
+std::uint64_t add_piece_access(EffectBuilder& b, ptx::Space space, AccessKind kind, Queue queue) {
+  return b.add_access({.space = space,
+                       .kind = kind,
+                       .bytes = kPieceBytes,
+                       .is_staged = true,
+                       .has_one_issuer = true,
+                       .queue = queue},
+                      0);
 }
 
 BulkTransfer::BulkTransfer(Warp& warp, const Op& op, Update update)
@@ -53,29 +80,52 @@ bool BulkTransfer::copy(std::uint64_t from, std::uint64_t to, std::uint32_t byte
 bool BulkTransfer::copy_box(const TensorMap& map, const std::int32_t* corner,
                             std::uint32_t shared) {
   padding_ = map.fills_with_nan ? kNanOfEveryFormat : 0;
-  rounds_to_tf32_ = map.element >= TensorMap::Element::kTF32;
+  rounds_to_tf32_ =
+      map.element == TensorMap::Element::kTF32 || map.element == TensorMap::Element::kTF32Ftz;
   const auto extents = box_extents(map);
-  const std::int64_t size = map.element_bytes();
-  const std::uint32_t line_bytes = extents[0] * size;
+  const std::uint32_t line_bytes = map.bytes_of(extents[0]);
   const std::uint32_t lines = box_bytes(map) / line_bytes;
   for (std::uint32_t line = 0; line < lines; ++line) {
     std::uint64_t start = map.address;
-    std::int64_t end = map.sizes[0] * size;
+    std::int64_t end = map.bytes_of(map.sizes[0]);
     for (unsigned i = 1, rest = line; i < map.rank; rest /= extents[i++]) {
       const std::int64_t index = corner[i] + std::int64_t{rest % extents[i]} * map.steps[i];
       if (index < 0 || index >= map.sizes[i]) end = 0;
       start += index * map.strides[i - 1];
     }
+    const std::int64_t first = map.bytes_of(corner[0]);
+    if (map.is_padded()) {
+      const bool is_inside = first >= 0 && first < end;
+      if (!load_padded(map, is_inside ? start + first : 0, shared + line * map.box[0]))
+        return false;
+      continue;
+    }
     for (std::uint32_t done = 0; done < line_bytes; done += kPieceBytes) {
-      const std::int64_t at = corner[0] * size + done;
+      const std::int64_t at = first + done;
       const auto length = at < 0 ? 0 : std::clamp<std::int64_t>(end - at, 0, kPieceBytes);
-      std::uint32_t place = shared + line * line_bytes + done;
-      swizzle(place, kPieceBytes << map.swizzle);
+      const std::uint32_t place = swizzled(map, shared + line * line_bytes + done);
       if (!(is_to_global_ ? add(place, start + at, length) : add(start + at, place, length)))
         return false;
     }
   }
   return flush();
+}
+
+bool BulkTransfer::load_padded(const TensorMap& map, std::uint64_t from, std::uint32_t to) {
+  constexpr unsigned kPieces = TensorMap::kPaddedBox / kPieceBytes;
+  std::array<std::byte, TensorMap::kPaddedBox> packed{};
+  for (unsigned i = 0; i < kPieces; ++i) {
+    from_[i] = from + i * kPieceBytes;
+    to_[i] = swizzled(map, to + i * kPieceBytes);
+  }
+  const LaneMask sources = from == 0 ? 0 : (1U << map.element_bits()) - 1;
+  if (!stage_lanes(warp_, reads_, sources, from_, packed.data())) return false;
+  auto& staged = warp_.block->staged;
+  staged = {};
+  const std::size_t bytes = map.bytes_of(kPieceBytes);
+  for (unsigned i = 0; i < kPieces; ++i)
+    std::memcpy(&staged[i * kPieceBytes], &packed[i * bytes], bytes);
+  return unstage_lanes(warp_, writes_, (1U << kPieces) - 1, to_);
 }
 
 bool BulkTransfer::add(std::uint64_t from, std::uint64_t to, std::uint32_t length) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "vgpu/arithmetic/updates.h"
+#include "vgpu/effect_builder.h"
 #include "vgpu/execute/access.h"
 #include "vgpu/tensor_map.h"
 
@@ -27,6 +28,12 @@ inline Op later_access(const Op& op, unsigned distance) {
           .immediate = AccessSite::immediate(AccessSite::index_of(op) + distance, 0)};
 }
 
+// An operand as 64 bits, with its offset added, and without any corner.
+Value whole_address(EffectBuilder& b, std::size_t index, ptx::Space space);
+// The immediate of an op by which one thread moves many pieces.
+std::uint64_t add_piece_access(EffectBuilder& b, ptx::Space space, AccessKind kind,
+                               Queue queue = Queue::kNone);
+
 // Moves 16-byte pieces, 32 at a time, by an op's first access and its second. Whatever returns
 // false has stopped the warp.
 class BulkTransfer {
@@ -39,6 +46,8 @@ class BulkTransfer {
   bool copy_box(const TensorMap& map, const std::int32_t* corner, std::uint32_t shared);
 
  private:
+  // One line of a box, or zeros if `from` is 0.
+  bool load_padded(const TensorMap& map, std::uint64_t from, std::uint32_t to);
   bool add(std::uint64_t from, std::uint64_t to, std::uint32_t length);
   bool flush();
   bool load(LaneMask used, const std::uint32_t* lengths);
@@ -57,7 +66,7 @@ class BulkTransfer {
   std::array<std::uint32_t, kWarpSize> lengths_{};  // within the tensor
 };
 
-// How many elements a box has along each dimension, and how many bytes in all.
+// How many elements a box has along each dimension, and how many bytes without padding.
 std::array<std::uint32_t, TensorMap::kMaxRank> box_extents(const TensorMap& map);
 std::uint64_t box_bytes(const TensorMap& map);
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -32,6 +34,8 @@ class Cluster {
   void note_progress();
 
   bool has_turn = false;
+  // If set, it may give a cluster that has not started, and now never will.
+  std::function<std::optional<std::uint64_t>()> cancel_next;
   std::set<std::pair<std::uint64_t, std::uint32_t>> writers;  // allocation and site
 
  private:

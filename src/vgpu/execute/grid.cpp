@@ -111,8 +111,13 @@ class Grid {
     Batch batch;
     const std::uint64_t first = number * plan_.batch_size;
     const std::uint64_t end = std::min(first + plan_.batch_size, plan_.blocks);
-    for (std::uint64_t position = first; position < end; ++position) {
-      block->start(plan_.block(position));
+    std::uint64_t position = first;
+    const auto take_next = [&] {
+      return position < end ? std::optional(plan_.block(position++)) : std::nullopt;
+    };
+    if (plan_.lets_cancel) block->cancel_next = take_next;
+    while (const auto next = take_next()) {
+      block->start(*next);
       Outcome outcome = Outcome::kPaused;
       while (outcome == Outcome::kPaused) {
         const std::uint64_t before = batch.log.instructions;
@@ -246,7 +251,8 @@ class Grid {
     const auto found = std::ranges::find_if(sites, [](const Site& site) {
       const auto& body = site.function->body;
       return site.instruction < body.size() &&
-             std::ranges::count(body[site.instruction].types, ptx::Type::kTf32) > 0;
+             (std::ranges::count(body[site.instruction].types, ptx::Type::kTf32) > 0 ||
+              body[site.instruction].has("kind::tf32"));
     });
     if (found == sites.end()) return std::nullopt;
     return context_.line_of(found - sites.begin());

@@ -15,6 +15,7 @@ constexpr std::uint64_t kProbeBlockInstructions = 4'000'000;
 constexpr std::uint64_t kProbeLaunchInstructions = 20'000'000;
 constexpr std::uint64_t kBatchesWanted = 256;
 constexpr std::uint64_t kMaxBatchWarps = 2048;
+constexpr std::uint64_t kClustersTakenOver = 4;
 constexpr std::uint64_t kLongestStride = 1 << 16;
 constexpr unsigned kMultiprocessorWarps = 64;
 constexpr unsigned kMultiprocessorBlocks = 32;
@@ -62,6 +63,9 @@ Plan::Plan(const LaunchContext& context)
   } else if (!context.program.takes_turns) {
     batch_size =
         std::clamp<std::uint64_t>(blocks / kBatchesWanted, 1, kMaxBatchWarps / context.warps);
+    // A GPU may or may not grant such requests, so the order of blocks chooses.
+    lets_cancel = context.program.cancels_clusters && order != BlockOrder::kAscending;
+    if (lets_cancel) batch_size = kClustersTakenOver + 1;
   }
   batches = (blocks + batch_size - 1) / batch_size;
   resident_blocks = std::uint64_t{std::max(settings.multiprocessors, 1U)} *

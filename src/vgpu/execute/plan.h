@@ -22,7 +22,8 @@ struct Plan {
   std::uint64_t blocks = 0;
   std::uint64_t batch_size = 1;
   std::uint64_t batches = 0;
-  std::uint64_t resident_blocks = 0;                  // the most that a GPU could hold at once
+  bool lets_cancel = false;           // a cluster may take over the rest of its batch
+  std::uint64_t resident_blocks = 0;  // the most that a GPU could hold at once
   std::uint64_t block_allowance = ~std::uint64_t{0};  // instructions, before a probe gives up
   unsigned threads = 1;
   BlockOrder order;

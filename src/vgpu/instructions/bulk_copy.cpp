@@ -1,5 +1,5 @@
-// cp.async.bulk and cp.reduce.async.bulk, with or without a tensor map. A copy takes effect at
-// once, and only watchers know that it may not have.
+// cp.async.bulk and cp.reduce.async.bulk, with or without a tensor map, and st.bulk. A copy takes
+// effect at once, and only watchers know that it may not have.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -28,7 +28,11 @@ struct BulkForm {
   bool is_to_global;
   bool is_multicast;
   bool reduces;
-  U32 unused;
+  bool tells_pair;    // the mbarrier may be the peer's
+  std::uint8_t rows;  // that are gathered or scattered, each with an index of its own; or 1
+  std::uint16_t unused;
+
+  unsigned indices() const { return rank == 0 ? 0 : rank + rows - 1; }
 };
 
 constexpr unsigned kMapPieces = sizeof(TensorMap) / kPieceBytes;
@@ -41,17 +45,19 @@ Addresses pieces_of_map(U64 address) {
 }
 
 bool is_valid(const TensorMap& map, unsigned rank) {
-  if (map.rank != rank || map.element_bytes() == 0 || map.swizzle > 3) return false;
+  if (map.rank != rank || map.element_bits() == 0 || map.swizzle > 3) return false;
   for (unsigned i = 0; i < rank; ++i) {
     if (map.box[i] - 1U >= 256 || map.steps[i] == 0) return false;
   }
-  return map.box[0] * map.element_bytes() % kPieceBytes == 0 && box_bytes(map) <= kMaxSharedBytes;
+  if (map.is_padded() && map.box[0] != TensorMap::kPaddedBox) return false;
+  return map.shared_line_bytes() % kPieceBytes == 0 && box_bytes(map) <= kMaxSharedBytes;
 }
 
 Type type_of(const TensorMap& map) {
   using enum Type;
-  return std::array{kU8, kU16, kU32, kS32, kU64, kS64, kF16, kF32, kF64, kBf16, kF32, kF32, kF32}
-      [static_cast<std::size_t>(map.element)];
+  return std::array{kU8,  kU16,  kU32, kS32, kU64, kS64, kF16, kF32,
+                    kF64, kBf16, kF32, kF32, kF32, kU8,  kU8,  kU8}[static_cast<std::size_t>(
+      map.element)];
 }
 
 // What one lane asks for. Whatever returns false has stopped the warp.
@@ -80,7 +86,9 @@ class BulkCopy {
     }
     if (!form_.is_multicast) return copy(operand(kTo), operand(kMbarrier));
     for (const unsigned rank : EachLane{operand<U32>(kBlocks) & 0xFFFF}) {
-      if (!copy(Window::in_block(operand(kTo), rank), Window::in_block(operand(kMbarrier), rank)))
+      const unsigned told =
+          form_.tells_pair ? (rank & ~1U) | (operand(kMbarrier) >> Window::kRankShift & 1) : rank;
+      if (!copy(Window::in_block(operand(kTo), rank), Window::in_block(operand(kMbarrier), told)))
         return false;
     }
     return true;
@@ -102,18 +110,26 @@ class BulkCopy {
       return fail(FindingKind::kTrap,
                   fmt::format("this is no tensor map of {} dimensions", form_.rank));
     }
-    const U32 line_bytes = map_.box[0] * map_.element_bytes();
+    const U32 line_bytes = map_.shared_line_bytes();
     if (map_.interleave != 0 || (map_.swizzle != 0 && line_bytes != kPieceBytes << map_.swizzle)) {
       return fail(FindingKind::kUnsupported,
                   "kvet cannot copy a box that is interleaved, or is not as wide as its swizzle");
     }
-    for (unsigned i = 0; i < form_.rank; ++i) corner_[i] = operand<std::int32_t>(kCorner + i);
+    if (map_.atom == 2 || (map_.is_padded() && form_.is_to_global)) {
+      return fail(FindingKind::kUnsupported,
+                  "kvet lacks the swizzle that flips 8 bytes, and stores of padded types");
+    }
+    if (form_.rows != 1 && map_.box[1] != 1) {
+      return fail(FindingKind::kTrap,
+                  fmt::format("a gather or a scatter needs a box of one row, not {}", map_.box[1]));
+    }
+    for (unsigned i = 0; i < form_.indices(); ++i) corner_[i] = operand<std::int32_t>(kCorner + i);
     if (form_.is_to_global && std::ranges::min(corner_) < 0) {
       return fail(FindingKind::kTrap,
                   fmt::format("a tensor store begins at index {}", std::ranges::min(corner_)));
     }
-    if (const auto start = std::int64_t{corner_[0]} * map_.element_bytes();
-        start % kPieceBytes != 0) {
+    if (const auto start = map_.bytes_of(corner_[0]);
+        start % kPieceBytes != 0 || (map_.is_padded() && corner_[0] % map_.kPaddedBox != 0)) {
       return fail(
           FindingKind::kMisaligned,
           fmt::format("a tensor copy begins {} bytes into a row, which is no multiple of 16",
@@ -137,13 +153,22 @@ class BulkCopy {
         return fail(FindingKind::kTrap, "there is no such reduction for this type");
     }
     BulkTransfer transfer(warp_, op_, update);
-    const U32 bytes = form_.rank != 0 ? box_bytes(map_) : operand<U32>(kBytes);
-    const bool is_done =
-        form_.rank != 0
-            ? transfer.copy_box(map_, corner_.data(), form_.is_to_global ? operand(kFrom) : to)
-            : transfer.copy(operand(kFrom), to, bytes);
+    const U32 bytes = form_.rank != 0 ? box_bytes(map_) * form_.rows : operand<U32>(kBytes);
+    const bool is_done = form_.rank != 0
+                             ? copy_boxes(transfer, form_.is_to_global ? operand(kFrom) : to)
+                             : transfer.copy(operand(kFrom), to, bytes);
     return is_done && (form_.is_to_global ||
                        deliver_bytes(warp_, later_access(op_, kCompletion), mbarrier, bytes));
+  }
+
+  bool copy_boxes(BulkTransfer& transfer, U32 shared) const {
+    if (form_.rows == 1) return transfer.copy_box(map_, corner_.data(), shared);
+    for (unsigned i = 0; i < form_.rows; ++i) {
+      const std::array corner = {corner_[0], corner_[1 + i]};
+      if (!transfer.copy_box(map_, corner.data(), shared + i * map_.shared_line_bytes()))
+        return false;
+    }
+    return true;
   }
 
   Warp& warp_;
@@ -163,7 +188,8 @@ LaneMask without_repeats(const BulkForm& form, LongOperands operands, LaneMask l
     const auto is_same = [&](const auto* row) { return row[lane] == row[first]; };
     bool repeats = is_same(operands.row<U64>(kFrom)) && is_same(operands.row<U64>(kTo)) &&
                    is_same(operands.row<U32>(kBytes));
-    for (unsigned i = 0; i < form.rank; ++i) repeats &= is_same(operands.row<U32>(kCorner + i));
+    for (unsigned i = 0; i < form.indices(); ++i)
+      repeats &= is_same(operands.row<U32>(kCorner + i));
     if (repeats) lanes &= ~(1U << lane);
   }
   return lanes;
@@ -180,29 +206,9 @@ const Op* copy_in_bulk(const Op* op, std::byte* /*registers*/, Warp& warp) {
   return op + 1;
 }
 
-// As 64 bits, with its offset added, and without any corner.
-Value whole_address(EffectBuilder& b, std::size_t index, Space space) {
-  ptx::Operand operand = b.operand(index);
-  if (operand.elements.size() > 1) operand.elements.resize(1);
-  const EffectBuilder::Address address = b.address(operand, space);
-  return b.compute(b.primitives().add_immediate, Width::k64, {b.resized(address.base, Width::k64)},
-                   address.offset);
-}
-
-U64 add_piece_access(EffectBuilder& b, Space space, AccessKind kind, Queue queue = Queue::kNone) {
-  return b.add_access({.space = space,
-                       .kind = kind,
-                       .bytes = kPieceBytes,
-                       .is_staged = true,
-                       .has_one_issuer = true,
-                       .queue = queue},
-                      0);
-}
-
 void refuse_other_modes(const Builder& b) {
   for (const std::string_view modifier : b.instruction().modifiers) {
-    if (modifier.starts_with("im2col") || modifier.starts_with("tile::") || modifier == "cp_mask" ||
-        modifier == "cta_group::2") {
+    if (modifier.starts_with("im2col") || modifier == "cp_mask") {
       throw Unsupported(fmt::format("its {} is missing", modifier));
     }
   }
@@ -215,7 +221,10 @@ void decode_bulk(Builder& builder) {
   if (b.has("cas") || b.has("exch")) throw Unsupported();
   const Space to = space_of(b.instruction());
   const Space from = to == Space::kShared && b.has("global") ? Space::kGlobal : Space::kShared;
-  BulkForm form{0, to != Space::kShared, b.has("multicast::cluster"), b.has("reduce")};
+  BulkForm form{
+      0, to != Space::kShared, b.has("multicast::cluster"), b.has("reduce"), b.has("cta_group::2"),
+      1};
+  if (b.has("tile::gather4") || b.has("tile::scatter4")) form.rows = 4;
   const Value zero = b.constant(0, Width::k64);
   std::vector<Value> sources = {
       b.guard(), whole_address(b, 1, from), whole_address(b, 0, to), zero, zero, zero};
@@ -223,7 +232,8 @@ void decode_bulk(Builder& builder) {
   if (b.has("tensor")) {
     const auto& map = b.operand(form.is_to_global ? 0 : 1).elements;
     if (map.size() != 2 || map[1].elements.size() - 1 >= TensorMap::kMaxRank) throw Unsupported();
-    form.rank = map[1].elements.size();
+    if (form.rows != 1 && map[1].elements.size() != form.rows + 1U) throw Unsupported();
+    form.rank = map[1].elements.size() - (form.rows - 1);
     for (const ptx::Operand& index : map[1].elements)
       sources.push_back(b.source(index, Type::kS32));
   } else {
@@ -243,6 +253,40 @@ void decode_bulk(Builder& builder) {
   add_mbarrier_access(b, 0);
   add_piece_access(b, Space::kGeneric, AccessKind::kRead);
   b.emit_long(Effect::kActs, copy_in_bulk, {}, sources, first);
+}
+
+// Sources: the guard, the address and the size.
+const Op* store_zeros(const Op* op, std::byte* registers, Warp& warp) {
+  constexpr U64 kStep = 8;
+  const Operands operands{op, registers};
+  warp.block->staged = {};
+  for (const unsigned lane : EachLane{warp.active & operands.predicate(0)}) {
+    const Issuing issuing(warp, lane);
+    const U64 bytes = operands.row<U64>(2)[lane];
+    if (bytes % kStep != 0 || bytes > kMaxSharedBytes) {
+      return warp.fail(op, FindingKind::kMisaligned, warp.active,
+                       fmt::format("an st.bulk of {} bytes: the size must be a multiple of 8, and "
+                                   "fit shared memory",
+                                   bytes));
+    }
+    for (U64 done = 0; done < bytes; done += kStep * kWarpSize) {
+      Addresses addresses;
+      for (unsigned i = 0; i < kWarpSize; ++i)
+        addresses[i] = operands.row<U64>(1)[lane] + done + i * kStep;
+      const U64 count = std::min<U64>((bytes - done) / kStep, kWarpSize);
+      if (!unstage_lanes(warp, *op, kAllLanes >> (kWarpSize - count), addresses)) return nullptr;
+    }
+  }
+  return op + 1;
+}
+
+void decode_bulk_store(Builder& builder) {
+  EffectBuilder& b = EffectBuilder::of(builder);
+  const Value address = whole_address(b, 0, Space::kShared);
+  const U64 access = add_piece_access(b, Space::kShared, AccessKind::kWrite);
+  b.program().accesses.back().bytes = 8;
+  b.emit_effect(Effect::kActs, store_zeros, {}, {b.guard(), address, b.source(1, Type::kU64)},
+                access);
 }
 
 // Sources: the guard, the map's address and the value. The access's detail holds the field's size
@@ -278,6 +322,8 @@ void decode_replace(EffectBuilder& b) {
   if (b.has("interleave_layout")) detail = field(offsetof(TensorMap, interleave), 1);
   if (b.has("swizzle_mode") && b.operand(last).value <= 3)
     detail = field(offsetof(TensorMap, swizzle), 1);
+  if (b.has("swizzle_atomicity") && b.operand(last).value <= 3)
+    detail = field(offsetof(TensorMap, atom), 1);
   if (b.has("fill_mode") && b.operand(last).value <= 1)
     detail = field(offsetof(TensorMap, fills_with_nan), 1);
   if (b.has("rank")) {
@@ -285,7 +331,7 @@ void decode_replace(EffectBuilder& b) {
     value = b.compute(b.primitives().add_immediate, Width::k64, {value}, 1);
   }
   // PTX numbers the types otherwise than the driver does.
-  constexpr std::array<U64, 13> kElements = {0, 1, 2, 3, 4, 5, 6, 7, 10, 8, 9, 11, 12};
+  constexpr std::array<U64, 16> kElements = {0, 1, 2, 3, 4, 5, 6, 7, 10, 8, 9, 11, 12, 13, 14, 15};
   if (b.has("elemtype") && static_cast<U64>(b.operand(last).value) < kElements.size()) {
     detail = field(offsetof(TensorMap, element), 1);
     value = b.constant(kElements[b.operand(last).value], Width::k64);
@@ -328,6 +374,7 @@ void decode_tensormap(Builder& builder) {
 
 void add_bulk_copy_family(InstructionSet& set, VectorTarget) {
   set.add("cp", decode_bulk, [](const ptx::Instruction& i) { return i.has("bulk"); });
+  set.add("st", decode_bulk_store, [](const ptx::Instruction& i) { return i.has("bulk"); });
   set.add("tensormap", decode_tensormap);
 }
 

@@ -237,7 +237,10 @@ Term flushed(const Term& value, Type type) {
 Term saturated(const Term& fp32) { return fp32.then(lanewise<saturate>); }
 Term rectified(const Term& fp32) { return fp32.then(lanewise<rectify>); }
 
-void add_convert(InstructionSet& set) { set.add("cvt", decode_cvt); }
+void add_convert(InstructionSet& set) {
+  set.add("cvt", decode_cvt);
+  set.add("cvt", decode_small_pair, has_small_pair);
+}
 
 }  // namespace kvet::vgpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

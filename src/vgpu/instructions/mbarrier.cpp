@@ -1,10 +1,10 @@
-// mbarrier, and the arrival of cp.async on one.
+// mbarrier, and the arrivals of cp.async and tcgen05.commit on one.
 #include "vgpu/execute/mbarrier.h"
 
 #include <fmt/format.h>
 
 #include "support/text.h"
-#include "vgpu/execute/access.h"
+#include "vgpu/execute/bulk_transfer.h"
 #include "vgpu/execute/cluster.h"
 
 namespace kvet::vgpu {
@@ -234,6 +234,35 @@ void decode_copy_arrival(Builder& builder) {
               kPlain);
 }
 
+// Sources: the address, the blocks of a multicast, and the guard.
+template <bool kIsMulticast>
+const Op* commit_tensor_work(const Op* op, std::byte* registers, Warp& warp) {
+  const Operands operands{op, registers};
+  for (const unsigned lane : EachLane{warp.active & operands.predicate(2)}) {
+    const Issuing issuing(warp, lane);
+    warp.signal(op, {Signal::kCommitTensor, 1U << lane});
+    const U32 address = operands.row<U32>(0)[lane] + AccessSite::offset_of(*op);
+    for (const unsigned rank : EachLane{kIsMulticast ? operands.row<U32>(1)[lane] & 0xFFFF : 1}) {
+      Found found;
+      if (!find(warp, *op, lane, kIsMulticast ? Window::in_block(address, rank) : address, found))
+        return nullptr;
+      if (found.memory == nullptr) continue;
+      warp.signal(op, found.signal(Signal::kTrack, 1U << lane));
+      if (!apply(warp, *op, lane, found, {.arrivals = 1})) return nullptr;
+    }
+  }
+  return op + 1;
+}
+
+void decode_tensor_commit(Builder& builder) {
+  EffectBuilder& b = EffectBuilder::of(builder);
+  const EffectBuilder::Address address = address_at(b, 0);
+  const bool is_multicast = b.has("multicast::cluster");
+  const Value blocks = is_multicast ? b.source(1, Type::kB16) : b.constant(0, Width::k32);
+  b.emit_effect(Effect::kActs, is_multicast ? commit_tensor_work<true> : commit_tensor_work<false>,
+                {}, {address.base, blocks, b.guard()}, add_mbarrier_access(b, address.offset));
+}
+
 }  // namespace
 
 std::string Mbarrier::explain_deadlock() const {
@@ -271,6 +300,8 @@ void emit_completion_if_any(EffectBuilder& b, U32 bytes) {
 void add_mbarrier_family(InstructionSet& set, VectorTarget) {
   set.add("mbarrier", decode_mbarrier);
   set.add("cp", decode_copy_arrival, [](const ptx::Instruction& i) { return i.has("mbarrier"); });
+  set.add("tcgen05", decode_tensor_commit,
+          [](const ptx::Instruction& i) { return i.has("commit"); });
 }
 
 }  // namespace kvet::vgpu

@@ -169,9 +169,7 @@ const Op* multiply_in_warpgroup(const Op* op, std::byte* /*registers*/, Warp& wa
     if (!fetch_units(warp, *op, a_matrix, 2 * quarter, 2, true, a)) return nullptr;
   }
   Factors factors;
-  const U32 signs = bits_of(form.a) == 8    ? 0x80808080
-                    : bits_of(form.a) == 16 ? 0x80008000
-                                            : 0x80000000;
+  const U32 signs = sign_bits_of(form.a);
   for (unsigned i = 0; i < 4; ++i) {
     U32(&row)[kWarpSize] = a.rows[i % 2][i / 2];
     if (!form.a_is_shared) std::memcpy(row, rest.row<U32>(2 + i), sizeof row);

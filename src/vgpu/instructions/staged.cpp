@@ -8,6 +8,7 @@
 #include "vgpu/execute/queues.h"
 #include "vgpu/instructions/pieces-inl.h"
 #include "vgpu/matrix/form.h"
+#include "vgpu/matrix/packed_bits.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace kvet::vgpu::HWY_NAMESPACE {
@@ -74,22 +75,82 @@ std::vector<Value> load_matrices(EffectBuilder& b, Value rows, std::int32_t offs
   return matrices;
 }
 
+// Matrices of bytes move as those of 16 bits do, untransposed, with one of these on each register.
+void spread_elements(Operands operands) {
+  std::byte* const row = operands.row<std::byte>(0);
+  std::memmove(row, operands.row<std::byte>(1), kMatrixBytes);
+  for (unsigned i = 0; i < kMatrixBytes; i += kPieceBytes)
+    spread_to_bytes(row + i, operands.immediate(), 0);
+}
+
+// Of 16 lines in two registers, lane 4g + t gets byte g, or g + 8, of lines 4t to 4t + 3.
+void transpose_loaded_bytes(Operands operands) {
+  std::array<std::byte, kMatrixBytes> row;
+  for (unsigned i = 0; i < kMatrixBytes; ++i) {
+    const unsigned line = i % 16;
+    row[i] = operands.row<std::byte>(
+        1 + line / 8)[line % 8 * kPieceBytes + i / 16 + operands.immediate()];
+  }
+  std::memcpy(operands.row<std::byte>(0), row.data(), row.size());
+}
+
+// Lane 4g + t holds byte g, and then byte g + 8, of lines 2t and 2t + 1.
+void transpose_stored_bytes(Operands operands) {
+  std::array<std::byte, kMatrixBytes> row;
+  for (unsigned i = 0; i < kMatrixBytes; ++i) {
+    const unsigned line = i / 4 % 4 * 2 + i % 2;
+    row[line * kPieceBytes + i / 16 + i / 2 % 2 * 8] = operands.row<std::byte>(1)[i];
+  }
+  std::memcpy(operands.row<std::byte>(0), row.data(), row.size());
+}
+
+void emit_byte_load(EffectBuilder& b, Form& form, unsigned count, bool transposes) {
+  const auto packing =
+      form.take("b8x16") ? form.take_any({"b4x16_p64", "b6x16_p32"}) : std::nullopt;
+  form.take_one({transposes ? "m16n16" : "m8n16"});
+  form.finish(2, packing ? 0 : 1);
+  if (transposes) count *= 2;
+  if (count > 4) throw Unsupported();
+  const EffectBuilder::Address address = b.address(b.operand(1), Space::kShared);
+  std::vector<Value> rows = load_matrices(b, address.base, address.offset, count, false);
+  const auto apply = [&](Handler handler, std::initializer_list<Value> sources,
+                         unsigned immediate) {
+    const Value result = b.temporary(Width::k32);
+    b.emit_effect(Effect::kVaries, handler, {result}, sources, immediate);
+    return result;
+  };
+  for (unsigned i = 0; i < count && packing; ++i)
+    rows[i] = apply(rowwise<spread_elements>, {rows[i]}, packing == 0 ? 4 : 6);
+  const std::vector<Value> results = write_fragment(b, 0, Element::kU8, count);
+  for (unsigned i = 0; i < count; ++i) {
+    b.copy(results[i], transposes ? apply(rowwise<transpose_loaded_bytes>,
+                                          {rows[i & ~1U], rows[i | 1]}, i % 2 * 8)
+                                  : rows[i]);
+  }
+}
+
 template <bool kIsStore>
 void decode_matrix_access(Builder& builder) {
   EffectBuilder& b = EffectBuilder::of(builder);
   Form form(b);
-  for (const char* modifier : {"sync", "aligned", "m8n8", "shared", "shared::cta"})
-    form.take(modifier);
+  for (const char* modifier : {"sync", "aligned", "shared", "shared::cta"}) form.take(modifier);
   const unsigned count = 1U << form.take_one({"x1", "x2", "x4"});
   const bool transposes = form.take("trans");
-  form.finish(2);
-  type_among(b, {ptx::Type::kB16});
+  const bool has_bytes = !form.take("m8n8");
   b.converge();
+  if (has_bytes && !kIsStore) return emit_byte_load(b, form, count, transposes);
+  if (has_bytes && !(form.take("m16n8") && transposes)) throw Unsupported();
+  form.finish(2);
+  type_among(b, {has_bytes ? ptx::Type::kB8 : ptx::Type::kB16});
   const EffectBuilder::Address address = b.address(b.operand(kIsStore ? 0 : 1), Space::kShared);
-  emit_matrix_access<kIsStore>(b,
-                               kIsStore ? read_fragment(b, 1, Element::kF16, count)
-                                        : write_fragment(b, 0, Element::kF16, count),
-                               address.base, address.offset, transposes);
+  std::vector<Value> rows = kIsStore ? read_fragment(b, 1, Element::kF16, count)
+                                     : write_fragment(b, 0, Element::kF16, count);
+  for (unsigned i = 0; i < count && has_bytes; ++i) {
+    const Value lines = b.temporary(Width::k32);
+    b.emit_effect(Effect::kVaries, rowwise<transpose_stored_bytes>, {lines}, {rows[i]});
+    rows[i] = lines;
+  }
+  emit_matrix_access<kIsStore>(b, rows, address.base, address.offset, transposes && !has_bytes);
 }
 
 void transpose_row(Operands operands) {

@@ -12,7 +12,13 @@ void swizzle(Addresses& address, std::uint32_t span, std::uint32_t base = 0) {
   address ^= ((((address >> 7) - base) << 4) & (span - 16));
 }
 
-// Where a factor of wgmma lies in shared memory. Each unit is 8 lines of 16 bytes, `pitch` apart.
+// The same within 128 bytes, for atoms of 32 or 64.
+inline void swizzle_wide_atoms(std::uint32_t& address, std::uint32_t atom) {
+  address ^= (address >> 7) * atom & 127;
+}
+
+// Where a factor of wgmma or tcgen05.mma lies in shared memory. Each unit is 8 lines of 16 bytes,
+// `pitch` apart.
 struct MatrixDescriptor {
   MatrixDescriptor(std::uint64_t bits, bool is_transposed)
       : start((bits & 0x3FFF) << 4),

@@ -8,9 +8,9 @@
 #include "numeric/tensor_sum.h"
 #include "vgpu/builder.h"
 
-// This folder holds what mma, wmma and wgmma share and is compiled once.
+// This folder holds what mma, wmma, wgmma and tcgen05.mma share and is compiled once.
 //
-// All three work on tiles of 16 x 8 sums. Lane 4g + t holds the sums of rows g and g + 8 in columns
+// All work on tiles of 16 x 8 sums. Lane 4g + t holds the sums of rows g and g + 8 in columns
 // 2t and 2t + 1. Factors come in units of 8 rows of A, or 8 columns of B, by 4 words along k: lane
 // 4g + t holds word t of row or column g. One instruction takes up to four units along k.
 namespace kvet::vgpu {
@@ -29,17 +29,28 @@ enum class Element : std::uint8_t {
   kU4,
   kB1,
   kS32,
+  kE2m1,  // only tcgen05 has these
+  kE2m3,
+  kE3m2,
 };
 
 inline unsigned bits_of(Element element) {
-  static constexpr std::array<unsigned, 13> kBits = {16, 16, 32, 8, 8, 32, 64, 8, 8, 4, 4, 1, 32};
+  static constexpr std::array<unsigned, 16> kBits = {16, 16, 32, 8, 8,  32, 64, 8,
+                                                     8,  4,  4,  1, 32, 4,  6,  6};
   return kBits[static_cast<std::size_t>(element)];
 }
 
-// Of one up to kF32.
+// Of a word of floats of 8, 16 or 32 bits.
+inline std::uint32_t sign_bits_of(Element element) {
+  return bits_of(element) == 8 ? 0x80808080 : bits_of(element) == 16 ? 0x80008000 : 0x80000000;
+}
+
+// Of a float other than kF64.
 inline const numeric::FloatFormat& format_of(Element element) {
   using namespace numeric;
   static constexpr std::array kFormats = {kFp16, kBf16, kTf32, kE4m3, kE5m2, kFp32};
+  if (element >= Element::kE2m1)
+    return element == Element::kE2m1 ? kE2m1 : element == Element::kE2m3 ? kE2m3 : kE3m2;
   return kFormats[static_cast<std::size_t>(element)];
 }
 

@@ -41,13 +41,20 @@ bool TensorRaces::has_fenced(unsigned warp, unsigned of, std::uint32_t time) con
   return time <= time_at(histories_[warp].fenced, of);
 }
 
-// The tensor core runs what one thread issues in order, and what two issue if both fence.
-TensorRaces::Gap TensorRaces::gap_while_running(const Use& earlier, const Use& later) const {
+// The tensor core runs what one thread issues in order, and what two issue if both fence. CUTLASS's
+// attention also counts on loads and stores to keep the order in which they are issued.
+TensorRaces::Gap TensorRaces::gap_while_running(const Use& earlier, const Use& later,
+                                                Gap otherwise) const {
   if (earlier.by == TensorAccess::kLoad && later.by == TensorAccess::kRelease) return Gap::kNone;
-  if (!is_by_tensor_core(earlier.by) || !is_by_tensor_core(later.by)) return Gap::kWait;
+  if (is_by_tensor_core(earlier.by) != is_by_tensor_core(later.by)) return otherwise;
+  if (!is_by_tensor_core(earlier.by)) {
+    const bool follows =
+        earlier.warp == later.warp || clock_.knows(later.warp, earlier.warp, earlier.issued);
+    return follows ? Gap::kQueued : otherwise;
+  }
   const std::uint32_t fence = time_at(histories_[earlier.warp].fences, earlier.fences);
   if (fence != 0 && has_fenced(later.warp, earlier.warp, fence)) return Gap::kNone;
-  return Gap::kPipelineFence;
+  return otherwise == Gap::kWait ? Gap::kPipelineFence : otherwise;
 }
 
 TensorRaces::Gap TensorRaces::gap_between(const Use& earlier, const Use& later) const {
@@ -57,13 +64,14 @@ TensorRaces::Gap TensorRaces::gap_between(const Use& earlier, const Use& later) 
     return Gap::kNone;
   const History& history = histories_[earlier.warp];
   const std::uint32_t done =
-      of_core ? flights_.landing_of_commit(earlier.warp, earlier.waits)
-              : time_at(earlier.by == TensorAccess::kLoad ? history.loads_done : history.stores_done,
-                        earlier.waits);
-  if (done == 0) return gap_while_running(earlier, later);
+      of_core
+          ? flights_.landing_of_commit(earlier.warp, earlier.waits)
+          : time_at(earlier.by == TensorAccess::kLoad ? history.loads_done : history.stores_done,
+                    earlier.waits);
+  if (done == 0) return gap_while_running(earlier, later, Gap::kWait);
   if (is_own && !of_core) return Gap::kNone;
   if (!clock_.knows(later.warp, earlier.warp, done))
-    return gap_while_running(earlier, later) == Gap::kNone ? Gap::kNone : Gap::kSync;
+    return gap_while_running(earlier, later, Gap::kSync);
   if (later.by == TensorAccess::kRelease || !context_.program.has_tensor_fences) return Gap::kNone;
   const bool has_fence_before = earlier.fences < history.fences.size();
   return has_fence_before && has_fenced(later.warp, earlier.warp, done) ? Gap::kNone : Gap::kFence;
@@ -81,16 +89,19 @@ void TensorRaces::on_access(const vgpu::WarpEvent& event, unsigned warp,
   const Use own{event.site(),
                 static_cast<std::uint32_t>(waits),
                 static_cast<std::uint32_t>(history.fences.size()),
+                is_by_tensor_core(access.by) ? 0 : clock_.mark(warp),
                 static_cast<std::uint16_t>(warp),
                 static_cast<std::uint8_t>(event.issuer() % vgpu::kWarpSize),
                 access.by};
   // Neighbouring cells mostly have one history.
   Cell judged;
+  Gap after_write = Gap::kNone;
   const auto judge = [&](const Use& earlier, Use& last, unsigned column, bool has_written) {
     if (earlier == last || !earlier.exists()) return;
     last = earlier;
-    if (const Gap gap = gap_between(earlier, own); gap != Gap::kNone)
-      report(event, access, column, earlier, has_written, gap);
+    const Gap gap = gap_between(earlier, own);
+    if (has_written) after_write = gap;
+    if (gap != Gap::kNone) report(event, access, column, earlier, has_written, gap);
   };
   for (unsigned lane = access.lane; lane < access.lane + access.lanes; lane += kCellLanes) {
     Cell* const row = &cells_[(access.rank * kRows + lane / kCellLanes) * TensorMemory::kColumns];
@@ -101,6 +112,8 @@ void TensorRaces::on_access(const vgpu::WarpEvent& event, unsigned warp,
         for (unsigned i = 0; i < 2; ++i) judge(cell.reads[i], judged.reads[i], column, false);
         cell = {access.by == TensorAccess::kRelease ? Use() : own};
       } else {
+        // The load ends after the store that it follows, and so stands for both.
+        if (after_write == Gap::kQueued) cell.write = {};
         if (cell.reads[0].warp != warp) cell.reads[1] = cell.reads[0];
         cell.reads[0] = own;
       }
@@ -111,9 +124,9 @@ void TensorRaces::on_access(const vgpu::WarpEvent& event, unsigned warp,
 void TensorRaces::report(const vgpu::WarpEvent& event, const TensorAccess& access, unsigned column,
                          const Use& earlier, bool has_written, Gap gap) const {
   using vgpu::FindingKind;
-  const FindingKind kind = gap == Gap::kSync    ? FindingKind::kRace
-                           : gap == Gap::kFence ? FindingKind::kUnfencedRace
-                                                : FindingKind::kAsyncRace;
+  const FindingKind kind = gap == Gap::kSync     ? FindingKind::kRace
+                           : gap >= Gap::kQueued ? FindingKind::kUnfencedRace
+                                                 : FindingKind::kAsyncRace;
   event.report(kind, false, 1, [&](vgpu::Finding& finding) {
     const char* const wait = is_by_tensor_core(earlier.by)
                                  ? "wait for the mbarrier of a tcgen05.commit"
@@ -121,15 +134,26 @@ void TensorRaces::report(const vgpu::WarpEvent& event, const TensorAccess& acces
                                            : "tcgen05.wait::ld";
     const char* const verb = has_written ? "writes" : "reads";
     const std::string cause =
-        gap == Gap::kWait
-            ? fmt::format("may still be {}: no {} has covered it", has_written ? "writing" : "reading", wait)
+        gap == Gap::kWait ? fmt::format("may still be {}: no {} has covered it",
+                                        has_written ? "writing" : "reading", wait)
         : gap == Gap::kSync
-            ? fmt::format("{}: a {} has covered it, but nothing orders that wait before this thread", verb, wait)
+            ? fmt::format(
+                  "{}: a {} has covered it, but nothing orders that wait before this thread", verb,
+                  wait)
+        : gap == Gap::kQueued
+            ? fmt::format(
+                  "{}: it is issued first, but lacks the {} that the PTX manual asks for "
+                  "between them",
+                  verb, wait)
         : gap == Gap::kPipelineFence
-            ? fmt::format("of another warp {}, with neither a {} nor a tcgen05.fence on both sides "
-                          "of a synchronisation", verb, wait)
-            : fmt::format("{}: the threads wait and synchronise, but lack a tcgen05.fence that the "
-                          "PTX manual asks for around that", verb);
+            ? fmt::format(
+                  "of another warp {}, with neither a {} nor a tcgen05.fence on both sides "
+                  "of a synchronisation",
+                  verb, wait)
+            : fmt::format(
+                  "{}: the threads wait and synchronise, but lack a tcgen05.fence that the "
+                  "PTX manual asks for around that",
+                  verb);
     finding.message = fmt::format("{} column {} of tensor memory, which {} {}", access.wording(),
                                   column, TensorAccess::name_of(earlier.by), cause);
     const unsigned warps = clock_.block_warps();

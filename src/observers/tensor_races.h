@@ -30,6 +30,7 @@ class TensorRaces {
     std::uint32_t site = ptx::kNone;
     std::uint32_t waits = 0;   // or commits, that its warp had made before it
     std::uint32_t fences = 0;  // the same
+    std::uint32_t issued = 0;  // the time of a load or a store
     std::uint16_t warp = 0;
     std::uint8_t lane = 0;
     vgpu::TensorAccess::By by = vgpu::TensorAccess::kLoad;
@@ -45,10 +46,10 @@ class TensorRaces {
     Times fences;  // before_thread_sync
     Times fenced;  // by warp, what it knew at its last after_thread_sync
   };
-  enum class Gap : std::uint8_t { kNone, kWait, kSync, kPipelineFence, kFence };
+  enum class Gap : std::uint8_t { kNone, kWait, kSync, kPipelineFence, kQueued, kFence };
 
   Gap gap_between(const Use& earlier, const Use& later) const;
-  Gap gap_while_running(const Use& earlier, const Use& later) const;
+  Gap gap_while_running(const Use& earlier, const Use& later, Gap otherwise) const;
   bool has_fenced(unsigned warp, unsigned of, std::uint32_t time) const;
   void report(const vgpu::WarpEvent& event, const vgpu::TensorAccess& access, unsigned column,
               const Use& earlier, bool has_written, Gap gap) const;

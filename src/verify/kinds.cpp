@@ -36,12 +36,12 @@ constexpr Advice kAdviceByKind[] = {
      "mbarrier), and then synchronise with the other threads that touch them. What threads have "
      "stored needs fence.proxy.async before a tensor core or a bulk copy reads it."},
     {"unfenced-race",
-     "Put tcgen05.fence::before_thread_sync before the synchronisation, and "
+     "Put the wait and tcgen05.fence::before_thread_sync before the synchronisation, and "
      "tcgen05.fence::after_thread_sync after it."},
     {"tensor-memory",
      "Allocate every column that is used, a power of two from 32 on, and have one warp free them "
-     "all "
-     "before the block exits. A warp reaches only the 32 lanes of its place in its warpgroup."},
+     "all after their last use, before the block exits. A warp reaches only the 32 lanes of its "
+     "place in its warpgroup."},
     {"stream-race",
      "Make the later stream wait, for the caller's too: wait_stream() in PyTorch, or an event with "
      "cudaStreamWaitEvent."},

@@ -47,7 +47,7 @@ enum class FindingKind : std::uint8_t {
   kAbsentLane,
   kAsyncRace,     // with an asynchronous operation: a wait or a proxy fence is missing
   kTensorMemory,  // a misuse or a leak
-  kUnfencedRace,  // only a tcgen05.fence is missing
+  kUnfencedRace,  // it lacks a tcgen05.fence or a wait that libraries leave out too
 };
 
 enum class AccessKind : std::uint8_t { kRead, kWrite, kAtomic };

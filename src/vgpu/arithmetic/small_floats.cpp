@@ -19,7 +19,9 @@ struct SmallPair {
 
   unsigned bits() const { return small == kE2m1 ? 4 : 8; }
   const numeric::FloatFormat& wide_format() const {
-    return wide == Type::kF32 ? numeric::kFp32 : wide == Type::kF16x2 ? numeric::kFp16 : numeric::kBf16;
+    return wide == Type::kF32     ? numeric::kFp32
+           : wide == Type::kF16x2 ? numeric::kFp16
+                                  : numeric::kBf16;
   }
 
   Format small;

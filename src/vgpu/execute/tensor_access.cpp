@@ -35,9 +35,9 @@ std::uint32_t address_of_piece(const SharedMatrix& matrix, const MatrixDescripto
     swizzle_wide_atoms(address, 32);
     return address;
   }
-  std::uint32_t address = line % 8 * layout.pitch + (layout.is_transposed
-                                                         ? layout.start_of(index % across, line / 8)
-                                                         : layout.start_of(line / 8, index % across));
+  std::uint32_t address =
+      line % 8 * layout.pitch + (layout.is_transposed ? layout.start_of(index % across, line / 8)
+                                                      : layout.start_of(line / 8, index % across));
   swizzle(address, layout.pitch, layout.base);
   return address;
 }
@@ -56,7 +56,17 @@ void transpose(const std::byte* pieces, unsigned across, std::span<Line> lines) 
 
 TensorMemory* touch(Warp& warp, const Op& op, const TensorAccess& access) {
   TensorMemory& memory = warp.block->cluster.block(access.rank).tensor_memory;
-  if (const auto gap = memory.find_gap(access.column, access.columns)) {
+  const std::optional<unsigned> gap = memory.find_gap(access.column, access.columns);
+  // Freed columns keep their values until another block takes them, so the launch can go on.
+  if (gap && access.by != TensorAccess::kRelease &&
+      memory.has_ever_had(access.column, access.columns)) {
+    WarpEvent(warp, op.site)
+        .report(FindingKind::kTensorMemory, false, warp.active, [&](Finding& finding) {
+          finding.message =
+              fmt::format("{} column {} of tensor memory, which a tcgen05.dealloc has freed",
+                          access.wording(), *gap);
+        });
+  } else if (gap) {
     warp.fail(&op, FindingKind::kTensorMemory, warp.active,
               fmt::format("{} column {} of tensor memory, which is not allocated: {} has {}",
                           access.wording(), *gap,
@@ -83,10 +93,11 @@ bool fetch_lines(Warp& warp, const Op& op, const SharedMatrix& matrix, std::span
   const unsigned bytes = matrix.element_bytes;
   const unsigned mode = matrix.descriptor >> 61;
   if (mode != (bytes == 4 ? kWideAtoms : mode & 6)) {
-    warp.fail(&op, FindingKind::kTrap, warp.active,
-              fmt::format("a matrix descriptor has swizzle mode {}, which does not suit a matrix of "
-                          "this type and order",
-                          mode));
+    warp.fail(
+        &op, FindingKind::kTrap, warp.active,
+        fmt::format("a matrix descriptor has swizzle mode {}, which does not suit a matrix of "
+                    "this type and order",
+                    mode));
     return false;
   }
   const MatrixDescriptor layout(matrix.descriptor, bytes != 0);
@@ -98,7 +109,8 @@ bool fetch_lines(Warp& warp, const Op& op, const SharedMatrix& matrix, std::span
     const unsigned together = std::min(count - first, kWarpSize);
     Addresses addresses;
     for (unsigned i = 0; i < together; ++i)
-      addresses[i] = Window::in_block(address_of_piece(matrix, layout, first + i, across), matrix.rank);
+      addresses[i] =
+          Window::in_block(address_of_piece(matrix, layout, first + i, across), matrix.rank);
     if (!stage_lanes(warp, op, kAllLanes >> (kWarpSize - together), addresses,
                      &pieces[first * kPieceBytes])) {
       return false;
@@ -107,7 +119,9 @@ bool fetch_lines(Warp& warp, const Op& op, const SharedMatrix& matrix, std::span
   for (unsigned i = 0; i < count && matrix.padded_bits != 0; ++i)
     spread_to_containers(&pieces[i * kPieceBytes], matrix.padded_bits);
   if (bytes != 0) {
-    (bytes == 1 ? transpose<1> : bytes == 2 ? transpose<2> : transpose<4>)(pieces.data(), across, lines);
+    (bytes == 1   ? transpose<1>
+     : bytes == 2 ? transpose<2>
+                  : transpose<4>)(pieces.data(), across, lines);
     return true;
   }
   for (std::size_t i = 0; i < lines.size(); ++i)

@@ -7,8 +7,8 @@
 #include "vgpu/matrix/tensor_product.h"
 #include "vgpu/observer.h"
 
-// How the tcgen05 instructions reach tensor memory and shared memory. Whatever returns false or null
-// has stopped the warp.
+// How the tcgen05 instructions reach tensor memory and shared memory. Whatever returns false or
+// null has stopped the warp.
 namespace kvet::vgpu {
 
 // Checks that the columns are allocated, and tells the watchers.

@@ -111,7 +111,8 @@ class ProductIssue {
     if (product_.kind.shift == 0) return;
     const numeric::FloatFormat& format = format_of(product_.d);
     for (std::uint32_t& word : words)
-      word = numeric::encode(format, std::ldexp(numeric::decode(format, word), -product_.kind.shift));
+      word =
+          numeric::encode(format, std::ldexp(numeric::decode(format, word), -product_.kind.shift));
   }
 
   bool run_strip(unsigned rank, unsigned quarter) {

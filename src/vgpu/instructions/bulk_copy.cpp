@@ -128,8 +128,13 @@ class BulkCopy {
       return fail(FindingKind::kTrap,
                   fmt::format("a tensor store begins at index {}", std::ranges::min(corner_)));
     }
-    if (const auto start = map_.bytes_of(corner_[0]);
-        start % kPieceBytes != 0 || (map_.is_padded() && corner_[0] % map_.kPaddedBox != 0)) {
+    if (map_.is_padded() && corner_[0] % TensorMap::kPaddedBox != 0) {
+      return fail(FindingKind::kMisaligned,
+                  fmt::format("a copy of a padded type begins {} elements into a row, which is no "
+                              "multiple of 128",
+                              corner_[0]));
+    }
+    if (const auto start = map_.bytes_of(corner_[0]); start % kPieceBytes != 0) {
       return fail(
           FindingKind::kMisaligned,
           fmt::format("a tensor copy begins {} bytes into a row, which is no multiple of 16",

@@ -49,16 +49,19 @@ void decode_query(EffectBuilder& b) {
   const std::array<Value, 2> halves = b.halves(b.operand(1));
   const auto word = [&](std::size_t index) {
     const Primitives& ops = b.primitives();
-    return b.compute(index % 2 == 0 ? ops.low_half : ops.high_half, Width::k32, {halves[index / 2]});
+    return b.compute(index % 2 == 0 ? ops.low_half : ops.high_half, Width::k32,
+                     {halves[index / 2]});
   };
   Form form(b);
   const std::size_t query = form.take_one({"get_first_ctaid::x", "get_first_ctaid::y",
                                            "get_first_ctaid::z", "is_canceled", "get_first_ctaid"});
-  if (query == 3) return b.emit(b.primitives().equals, {b.result(0, ptx::Type::kPred)}, {word(3)}, 1);
+  if (query == 3)
+    return b.emit(b.primitives().equals, {b.result(0, ptx::Type::kPred)}, {word(3)}, 1);
   if (query < 3) return b.copy(b.result(0, ptx::Type::kB32), word(query));
   const std::vector<ptx::Operand>& results = b.operand(0).elements;
   if (results.size() != 4) throw Unsupported();
-  for (std::size_t i = 0; i < results.size(); ++i) b.copy(b.result(results[i], ptx::Type::kB32), word(i));
+  for (std::size_t i = 0; i < results.size(); ++i)
+    b.copy(b.result(results[i], ptx::Type::kB32), word(i));
 }
 
 void decode_launch_control(Builder& builder) {

@@ -24,9 +24,9 @@ const Op* check_count(const Op* op, std::byte* registers, Warp& warp) {
       columns <= TensorMemory::kColumns) {
     return run_next(op, registers, warp);
   }
-  return refuse(op, warp,
-                fmt::format("{} columns of tensor memory: it comes in 32, 64, 128, 256 or 512",
-                            columns));
+  return refuse(
+      op, warp,
+      fmt::format("{} columns of tensor memory: it comes in 32, 64, 128, 256 or 512", columns));
 }
 
 // Whether it has succeeded; then the count, and where to store the address.
@@ -54,8 +54,9 @@ const Op* release(const Op* op, std::byte* /*registers*/, Warp& warp) {
   const U32 address = uniform(op, warp, 0);
   const U32 columns = uniform(op, warp, 1);
   if (address % TensorMemory::kUnit != 0 || TensorMemory::lane_of(address) != 0) {
-    return refuse(op, warp,
-                  fmt::format("a tcgen05.dealloc frees {:#x}, which no tcgen05.alloc gave", address));
+    return refuse(
+        op, warp,
+        fmt::format("a tcgen05.dealloc frees {:#x}, which no tcgen05.alloc gave", address));
   }
   TensorMemory* const memory = touch(warp, *op,
                                      {.by = TensorAccess::kRelease,

@@ -5,8 +5,8 @@
 
 #include "vgpu/arithmetic/form.h"
 #include "vgpu/arithmetic/plain.h"
-#include "vgpu/execute/tensor_issue.h"
 #include "vgpu/execute/tensor_access.h"
+#include "vgpu/execute/tensor_issue.h"
 #include "vgpu/instructions/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -50,7 +50,8 @@ void multiply_tile(TileMultiplier& multiplier, const Factors& factors, bool is_n
                       {{sums[0], sums[1], sums[2], sums[3]}, {sums[0], sums[1], sums[2], sums[3]}});
   each_group([&](const float* values, U32* words) {
     std::memcpy(words, values, 4 * sizeof(U32));
-    for (unsigned t = 0; t < 4 && is_narrow; ++t) words[t] = numeric::encode(numeric::kFp16, values[t]);
+    for (unsigned t = 0; t < 4 && is_narrow; ++t)
+      words[t] = numeric::encode(numeric::kFp16, values[t]);
   });
 }
 

@@ -1,5 +1,5 @@
-// tcgen05.ld, st and cp, with the waits and the fences. Each takes effect at once, and only watchers
-// know that it may not have.
+// tcgen05.ld, st and cp, with the waits and the fences. Each takes effect at once, and only
+// watchers know that it may not have.
 #include <fmt/format.h>
 
 #include "vgpu/arithmetic/form.h"
@@ -38,8 +38,8 @@ struct Move {
 
   Shape shape;
   std::uint8_t registers;
-  bool packs;   // a register has the lower halves of two columns
-  U32 split;    // from the columns of the first 16 threads to those of the others
+  bool packs;  // a register has the lower halves of two columns
+  U32 split;   // from the columns of the first 16 threads to those of the others
 };
 
 // Operands: the registers, and then the address.
@@ -60,9 +60,10 @@ const Op* move_registers(const Op* op, std::byte* /*registers*/, Warp& warp) {
   const unsigned named = TensorMemory::lane_of(address) % TensorMemory::kLanes;
   const unsigned own = warp.index % kWarpgroupWarps * kWarpSize;
   if ((named >= kWarpSize && named - own >= kWarpSize) || named % move.lanes() != 0) {
-    return refuse(fmt::format("warp {} names {} lanes of tensor memory from {} on, but can reach "
-                              "only lanes {} to {}",
-                              warp.index, move.lanes(), named, own, own + kWarpSize - 1));
+    return refuse(
+        fmt::format("warp {} names {} lanes of tensor memory from {} on, but can reach "
+                    "only lanes {} to {}",
+                    warp.index, move.lanes(), named, own, own + kWarpSize - 1));
   }
   TensorAccess access{.by = kIsStore ? TensorAccess::kStore : TensorAccess::kLoad,
                       .writes = kIsStore,
@@ -169,7 +170,8 @@ void decode_copy(Builder& builder) {
   EffectBuilder& b = EffectBuilder::of(builder);
   Form form(b);
   form.take("cp");
-  const auto blocks = static_cast<std::uint8_t>(form.take_one({"cta_group::1", "cta_group::2"}) + 1);
+  const auto blocks =
+      static_cast<std::uint8_t>(form.take_one({"cta_group::1", "cta_group::2"}) + 1);
   const std::size_t shape = form.take_one({"128x256b", "128x128b", "64x128b", "32x128b"});
   Copy copy{blocks, 1, 0, 128, {0, 1, 2, 3}};
   if (shape == 0) copy.pieces = 2;

@@ -30,7 +30,8 @@ std::optional<Element> factor_type(ProductKind::Family family, unsigned code) {
 
 std::optional<Element> sum_type(ProductKind kind, Element a, unsigned code) {
   if (kind.scales != 0) return Element::kF32;
-  if (kind.family == ProductKind::kI8) return code == 2 ? std::optional(Element::kS32) : std::nullopt;
+  if (kind.family == ProductKind::kI8)
+    return code == 2 ? std::optional(Element::kS32) : std::nullopt;
   if (code == 1) return Element::kF32;
   const bool may_be_narrow = a != Element::kBf16 && a != Element::kTf32;
   return code == 0 && may_be_narrow ? std::optional(Element::kF16) : std::nullopt;

@@ -7,7 +7,8 @@
 
 #include "vgpu/matrix/form.h"
 
-// What a tcgen05.mma computes. Its mnemonic gives the kind, and a descriptor in a register the rest.
+// What a tcgen05.mma computes. Its mnemonic gives the kind, and a descriptor in a register the
+// rest.
 namespace kvet::vgpu {
 
 // All of k, for one row of A or one column of B.

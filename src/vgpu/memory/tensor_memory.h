@@ -31,6 +31,7 @@ class TensorMemory {
   void release(unsigned column, unsigned columns);
   // The first of these columns that is not allocated.
   std::optional<unsigned> find_gap(unsigned column, unsigned columns) const;
+  bool has_ever_had(unsigned column, unsigned columns) const;
   const std::vector<Allocation>& allocations() const { return allocations_; }
 
   std::uint32_t* lane(unsigned index) { return &words_[index * kPitch]; }
@@ -45,6 +46,7 @@ class TensorMemory {
   std::vector<std::uint32_t> words_;  // empty until the first allocation
   std::vector<Allocation> allocations_;
   std::uint32_t taken_ = 0;  // a bit for each unit
+  std::uint32_t ever_taken_ = 0;
 };
 
 }  // namespace kvet::vgpu

@@ -154,6 +154,28 @@ def test_tf32_is_named_and_too_much_shared_memory_is_broken(verify):
     assert (report.verdict, report.finding()["kind"]) == ("broken", "out-of-resources")
 
 
+def test_blackwells_tensor_cores_take_fp8_and_padded_fp4(verify):
+    values = "torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], device=b.device)"
+    reference = problem(
+        f"codes = torch.stack([b % 16, b // 16], 2).flatten(1).long()\n"
+        f"return 2 * a.float() @ ({values}[codes % 8] * (1 - codes // 8 * 2)).T",
+        "",
+        "torch.randint(-4, 5, (128, 256)), torch.randint(256, (128, 128), dtype=torch.uint8)",
+        arguments="a, b",
+    )
+    forward = (
+        "c = torch.empty(128, 128, device='cuda')\n"
+        "a = Tiles.from_tensor(a.to(torch.float8_e4m3fn), [128, 128])\n"
+        "tiles = a, Tiles.from_tensor(b, [128, 64]), Tiles.from_tensor(c, [128, 128])\n"
+        "assert 'tcgen05.mma' in scaled_product[(1,)](*tiles, 256).asm['ptx']\n"
+        "return c"
+    )
+    top = "from triton.tools.tensor_descriptor import TensorDescriptor as Tiles"
+    text = solution(forward, top, arguments="a, b")
+    report = verify(reference, text, "--arch", "sm_100", "--gates", "values,memory,races")
+    assert (report.verdict, report.failures()) == ("pass", [])
+
+
 def test_a_kernel_that_only_the_declared_sizes_launch_is_not_passed_unseen(verify):
     large = problem("return 2 * x", "batch_size = 1 << 16\ndim = 1 << 12")
     forward = (

@@ -109,6 +109,16 @@ def multiply(a, b, precision="tf32", step=16, **options):
 
 
 @triton.jit
+def scaled_product(a, b, c, k):
+    """Descriptors of 128 lines: fp8 in `a`, and fp4 in `b`, which TMA pads and 2 scales."""
+    ones, total = tl.full((128, 4), 127, tl.uint8), tl.zeros((128, 128), tl.float32)
+    for i in range(0, k, 128):
+        x, y = a.load([0, i]), b.load([0, i // 2])
+        total = tl.dot_scaled(x, ones, "e4m3", y.T, ones + 1, "e2m1", total)
+    c.store([0, 0], total)
+
+
+@triton.jit
 def add_tiles(a, b, c, m, n, BLOCK: tl.constexpr):
     """`a` is a descriptor that the host has made."""
     b = tl.make_tensor_descriptor(b, [m, n], [n, 1], [BLOCK, BLOCK])

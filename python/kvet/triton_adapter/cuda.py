@@ -89,10 +89,13 @@ class Cuda:
         self._call("cuLaunchKernelEx", byref(config), handle, pointers, None)
 
     def tensor_map(self, descriptor: Any, layout: dict[str, Any]) -> bytes:
-        if layout.get("is_im2col") or layout["fp4_padded"]:
-            self.refuse("tensor descriptors for im2col or for padded fp4")
+        if layout.get("is_im2col"):
+            self.refuse("tensor descriptors for im2col")
         element_type = _DRIVERS_ELEMENT_TYPE.get(layout["elem_type"], layout["elem_type"])
         rank = len(descriptor.shape)
+        shape = list(descriptor.shape)
+        if layout["fp4_padded"]:
+            shape[-1] *= 2  # the driver counts elements, and Triton bytes
         strides = [stride * layout["elem_size"] for stride in descriptor.strides[:-1]]
         room = ctypes.create_string_buffer(2 * _TENSOR_MAP_BYTES)
         aligned = ctypes.addressof(room) + -ctypes.addressof(room) % _TENSOR_MAP_BYTES
@@ -102,7 +105,7 @@ class Cuda:
             _TF32 if getattr(descriptor, "round_f32_to_tf32", False) else element_type,
             rank,
             c_void_p(descriptor.base.data_ptr()),
-            (c_uint64 * rank)(*reversed(descriptor.shape)),
+            (c_uint64 * rank)(*reversed(shape)),
             (c_uint64 * rank)(*reversed(strides)),
             (c_uint32 * rank)(*reversed(layout["block_size"])),
             (c_uint32 * rank)(*[1] * rank),

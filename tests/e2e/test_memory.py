@@ -1,4 +1,4 @@
-from support import cuda_solution, problem
+from support import cuda_solution, problem, python_solution
 
 TWICE = "return 2 * x"
 
@@ -26,6 +26,32 @@ def test_a_misaligned_load_stops_the_kernel(verify):
     finding = report.finding("memory")
     assert (finding["kind"], finding["line"]) == ("misaligned", report.line_of("vector load"))
     assert finding["tensor"] == "input x, float32[6, 46]"
+
+
+LEAK = '''
+source = r"""
+extern "C" __global__ void twice(float* x) {
+  __shared__ unsigned place;
+  asm volatile("tcgen05.alloc.cta_group::1.sync.aligned.b32 [%0], 32;" :: "l"(&place));
+  __syncwarp();
+  x[blockIdx.x * 32 + threadIdx.x] *= 2;
+  if (blockIdx.x == 1) return;
+  asm volatile("tcgen05.dealloc.cta_group::1.sync.aligned.b32 %0, 32;" :: "r"(place));
+}
+"""
+twice = torch.cuda._compile_kernel(source, "twice", compute_capability="100a")
+'''
+
+
+def test_tensor_memory_that_a_block_keeps_is_broken(verify):
+    reference = problem(TWICE, "", "torch.rand(3, 32)")
+    leaking = python_solution("twice((3, 1, 1), (32, 1, 1), [y := x.clone()])\nreturn y", LEAK)
+    report = verify(reference, leaking, "--arch", "sm_100")
+    ((gate, finding),) = report.failures()
+    assert (report.verdict, gate, finding["kind"]) == ("broken", "memory", "tensor-memory")
+    assert (finding["line"], finding["block"]) == (report.line_of("tcgen05.alloc"), [1, 0, 0])
+    mended = leaking.replace("if (blockIdx.x == 1) return;", "")
+    assert verify(reference, mended, "--arch", "sm_100").verdict == "pass"
 
 
 def test_only_the_chosen_gates_are_reported(verify):

@@ -184,6 +184,26 @@ TEST_P(Counting, TensorCores) {
   EXPECT_EQ(counts.wavefronts, 0);
 }
 
+// The descriptor in a register gives the shape and the types.
+TEST_P(Counting, ProductsInTensorMemory) {
+  constexpr unsigned k128By16 = 8 << 24 | 2 << 17;
+  const Counts counts = count(fmt::format(
+      "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tile], 32;"
+      "shr.u32 %r9, %s, 4; cvt.u64.u32 %d1, %r9; setp.lt.u32 %p0, %t, 2;"
+      "@%p0 tcgen05.mma.cta_group::1.kind::f16 [0], %d1, %d1, {}, 0;"
+      "setp.eq.u32 %p0, %t, 0; @%p0 tcgen05.mma.cta_group::1.kind::f8f6f4 [0], %d1, %d1, {}, 0;"
+      "@%p0 tcgen05.mma.cta_group::1.kind::mxf4.block_scale [0], %d1, %d1, {}, [16], [24], 0;"
+      "tcgen05.dealloc.cta_group::1.sync.aligned.b32 0, 32;",
+      k128By16 | 1 << 4 | 1 << 7 | 1 << 10, k128By16 | 1 << 4 | 5 << 7 | 5 << 10,
+      k128By16 | 1 << 7 | 1 << 10 | 1 << 23));
+  EXPECT_EQ(counts.tensor_flops, (Flops{{"bf16", 2 * 2 * 128 * 16 * 16},
+                                        {"fp8", 2 * 128 * 16 * 32},
+                                        {"fp4", 2 * 128 * 16 * 64}}));
+  EXPECT_EQ(counts.tcgen05, 4);
+  EXPECT_TRUE(counts.flops.empty());
+  EXPECT_EQ(counts.wavefronts, counts.ideal_wavefronts);
+}
+
 TEST_P(Counting, AFragmentIsOneRequest) {
   const Counts counts = count(
       "wmma.store.d.sync.aligned.row.m16n16k16.global.f32 [%a1], {%t,%t,%t,%t,%t,%t,%t,%t}, 64;");

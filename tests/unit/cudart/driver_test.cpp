@@ -239,6 +239,27 @@ TEST_F(DriverTest, ChecksClusters) {
   EXPECT_EQ(answer, 16);
 }
 
+TEST_F(DriverTest, EncodesPackedTypesAndWideAtoms) {
+  char* tensor = upload(std::vector<char>(256));
+  CUtensorMap map;
+  const auto encode = [&](CUtensorMapDataType type, cuuint32_t box, CUtensorMapSwizzle swizzle) {
+    const cuuint64_t size = 256;
+    const cuuint32_t step = 1;
+    return cuTensorMapEncodeTiled(
+        &map, type, 1, tensor, &size, nullptr, &box, &step, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  };
+  ASSERT_EQ(encode(CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B, 256, CU_TENSOR_MAP_SWIZZLE_128B),
+            CUDA_SUCCESS);
+  ASSERT_EQ(encode(CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B, 128, CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B),
+            CUDA_SUCCESS);
+  const auto encoded = std::bit_cast<vgpu::TensorMap>(map);
+  EXPECT_EQ(std::tuple(encoded.element_bits(), encoded.swizzle, encoded.atom), std::tuple(6, 3, 1));
+  EXPECT_EQ(encode(CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B, 64, CU_TENSOR_MAP_SWIZZLE_128B),
+            CUDA_ERROR_INVALID_VALUE);
+  EXPECT_TRUE(found("invalid-call", "boxDim[0] must be 128"));
+}
+
 TEST_F(DriverTest, EncodesOnlyTheTensorMapsThatTheManualAllows) {
   struct Request {
     std::size_t offset = 0;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <cfenv>
 #include <cmath>
 
@@ -136,7 +138,7 @@ TEST_P(Semantics, ConversionModifiers) {
   check("cvt.rna.satfinite.tf32.f32 %r0, %r1;", Column{0x7f7fffff}, 0x7f7fe000);
 }
 
-// The magnitudes of an 8-bit format, in order of their codes.
+// The magnitudes of a format of up to 8 bits, in order of their codes.
 std::vector<long double> fp8_values(int fraction_bits, int bias, int count) {
   std::vector<long double> values;
   values.reserve(count);
@@ -183,6 +185,49 @@ TEST_P(Semantics, Fp8Conversions) {
     check("cvt.rn.f16x2." + name + " %r0, %h1;", {half.all_or_samples()},
           [&](const Row& r) { return widened(r.a >> 8) << 16 | widened(r.a); });
   }
+}
+
+TEST_P(Semantics, Fp6AndFp4Conversions) {
+  const Scalar half = "f16";
+  const std::pair<std::string, std::vector<long double>> formats[] = {
+      {"e2m1x2", {0, 0.5, 1, 1.5, 2, 3, 4, 6}},
+      {"e2m3x2", fp8_values(3, 1, 32)},
+      {"e3m2x2", fp8_values(2, 3, 32)}};
+  for (const auto& [name, values] : formats) {
+    const Bits sign = values.size();
+    const unsigned apart = sign == 8 ? 4 : 8;
+    const std::string pair = fmt::format(".reg .b{} %pair;", 2 * apart);
+    const auto narrowed = [&](long double value) {
+      const Bits code = nearest_code(values, value);
+      return code % sign + code / 0x80 * sign;
+    };
+    check(fmt::format("{} cvt.f32.f16 %r5, %h1; cvt.rn.satfinite.{}.f32 %pair, %r5, 0fBF800000;"
+                      "cvt.u32.u{} %r0, %pair;",
+                      pair, name, 2 * apart),
+          {half.all_or_samples()},
+          [&](const Row& r) { return narrowed(half.real(r.a)) << apart | narrowed(-1); });
+    for (const bool relu : {false, true}) {
+      const auto widened = [&](Bits code) {
+        const long double size = values[code % sign];
+        return half.nearest((code & sign) == 0 ? size : relu ? 0 : -size);
+      };
+      check(fmt::format("{} cvt.u{}.u32 %pair, %r1; cvt.rn{}.f16x2.{} %r0, %pair;", pair, 2 * apart,
+                        relu ? ".relu" : "", name),
+            {half.samples(512)},
+            [&](const Row& r) { return widened(r.a >> apart) << 16 | widened(r.a); });
+    }
+  }
+}
+
+TEST_P(Semantics, PowersOfTwo) {
+  constexpr Bits kThree = 0x40400000, kOne = 0x3f800000, kLargest = 0x7f7fffff, kNan = 0x7fc00000;
+  check("cvt.rz.ue8m0x2.f32 %h0, %r1, %r2;", {kThree, 0}, 0x8000);
+  check("cvt.rp.ue8m0x2.f32 %h0, %r1, %r2;", {kThree, kOne}, 0x817f);
+  check("cvt.rp.ue8m0x2.f32 %h0, %r1, %r2;", {kLargest, kNan}, 0xffff);
+  check("cvt.rp.satfinite.ue8m0x2.f32 %h0, %r1, %r2;", {kLargest, kNan}, 0xfeff);
+  check("cvt.rp.ue8m0x2.bf16x2 %h0, %r1;", Column{0x40403f00}, 0x817e);
+  check("cvt.rn.bf16x2.ue8m0x2 %r0, %h1;", Column{0x8100}, 0x40800040);
+  check("cvt.rn.bf16x2.ue8m0x2 %r0, %h1;", Column{0xfffe}, 0x7fff7f00);
 }
 
 }  // namespace

@@ -110,7 +110,8 @@ TEST_P(Semantics, PackedFloatsAgreeWithTheirElements) {
       {"add.ftz", "f16", 2},    {"sub.sat", "f16", 2},      {"mul", "bf16", 2},
       {"fma.rn", "f16", 3},     {"fma.rn.relu", "bf16", 3}, {"min", "f16", 2},
       {"max.NaN", "bf16", 2},   {"neg.ftz", "f16", 1},      {"abs", "bf16", 1},
-      {"ex2.approx", "f16", 1}, {"tanh.approx", "bf16", 1}, {"fma.rz.ftz", "f32", 3}};
+      {"ex2.approx", "f16", 1}, {"tanh.approx", "bf16", 1}, {"fma.rz.ftz", "f32", 3},
+      {"add.rm", "f32", 2},     {"sub", "f32", 2},          {"mul.rn.ftz", "f32", 2}};
   for (const auto& [start, t, sources] : forms) {
     Table inputs = operands(t, sources);
     const Column elements = results_of(spell_uniform(start, t, sources), inputs);

@@ -186,7 +186,7 @@ TEST_P(Semantics, AnUnknownFormIsANamedGap) {
         "fma.rn.oob.f16 %h0, %h1, %h2, %h3", "sin.approx.f64 %d0, %d1",
         "setp.ltu.s32 %p0, %r1, %r2", "selp.ftz.f32 %r0, %r1, %r2, %p1", "cvt.s32.f32 %r0, %r1",
         "and.b128 %d0, %d1, %d2", "cvt.rs.f16x2.f32 %r0, %r1, %r2, %r3",
-        "cvt.rn.satfinite.e2m1x2.f32 %h0, %r1, %r2"}) {
+        "cvt.rn.satfinite.s2f6x2.f32 %h0, %r1, %r2"}) {
     const LaunchResult result = run_body(instruction + ";", {1}, {1});
     ASSERT_NE(result.fatal(), nullptr) << instruction;
     EXPECT_EQ(result.fatal()->kind, FindingKind::kUnsupported);

@@ -88,5 +88,32 @@ TEST_P(Clusters, ABarrierThatOneBlockCannotReachIsADeadlock) {
                 FindingKind::kDeadlock));
 }
 
+// Each block counts itself as done, and then every block whose work it takes over.
+TEST_P(Clusters, LaunchControlHandsEachClusterOutOnce) {
+  const std::string body = fmt::format(
+      ".shared .align 16 .b8 response[16]; .shared .b64 full; .reg .b128 %q;"
+      "mov.u32 %r1, %cluster_ctarank; setp.eq.u32 %p0, %r1, 0; mov.u32 %r2, %i; mov.u32 %r3, 0;"
+      "mbarrier.init.shared.b64 [full], 1;"
+      "WORK: mad.wide.u32 %d1, %r2, 4, %a0; ld.global.u32 %r4, [%d1];"
+      "add.u32 %r4, %r4, 1; st.global.u32 [%d1], %r4;"
+      "mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; fence.proxy.async; {}"
+      "@%p0 clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes"
+      ".multicast::cluster::all.b128 [response], [full];"
+      "AGAIN: mbarrier.try_wait.parity.shared.b64 %p9, [full], %r3; @!%p9 bra AGAIN;"
+      "xor.b32 %r3, %r3, 1; ld.shared.b128 %q, [response];"
+      "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p1, %q; @!%p1 bra DONE;"
+      "clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {{%r2, _, _, _}}, %q;"
+      "add.u32 %r2, %r2, %r1; st.global.u32 [%w1], 1; bra WORK; DONE: {}",
+      kClusterSync, kClusterSync);
+  for (const BlockOrder order : {BlockOrder::kAscending, BlockOrder::kReversed}) {
+    reconfigure(device, [&](Settings& settings) { settings.order = order; });
+    const std::span<U32> done = array(std::vector<U32>(24));
+    const std::span<U32> took_over = array(std::vector<U32>(24));
+    ASSERT_TRUE(is_clean(run_body(body, {24}, {1}, {done, took_over})));
+    EXPECT_TRUE(each_is(done, [](U32) { return 1; }));
+    EXPECT_EQ(std::ranges::count(took_over, 1) > 0, order != BlockOrder::kAscending);
+  }
+}
+
 }  // namespace
 }  // namespace kvet::vgpu

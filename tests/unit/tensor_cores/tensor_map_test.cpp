@@ -21,14 +21,14 @@ class TensorMaps : public Watched {
 
   // Leaves the first `words` of the tile in `output`.
   LaunchResult load(int x, int y, unsigned words = 64, std::string_view before = "",
-                    unsigned offset = 0) {
+                    unsigned offset = 0, unsigned counted_bytes = 0) {
     return run_with_tile(
         fmt::format(
             "{} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [full], {};"
             "@%p0 cp.async.bulk.tensor.2d.shared::cluster.global.tile.mbarrier::complete_tx::bytes "
             "[tile+{}], [%a2, {{{}, {}}}], [full];"
             "{} ld.shared.u32 %r1, [%r11]; st.global.u32 [%w1], %r1;",
-            before, 4 * words, offset, x, y, kAwaitFull),
+            before, counted_bytes == 0 ? 4 * words : counted_bytes, offset, x, y, kAwaitFull),
         words, 1, {map});
   }
 
@@ -103,6 +103,70 @@ TEST_P(TensorMaps, AKernelCanMakeItsOwn) {
       "[%a2], [tile+2048], 128;";
   ASSERT_TRUE(is_clean(load(16, 3, 64, making)));
   EXPECT_TRUE(each_is(output.first(64), [](U32 i) { return (3 + i / 16) * 32 + 16 + i % 16; }));
+}
+
+TEST_P(TensorMaps, ASwizzleMovesWiderAtoms) {
+  map[0].sizes[0] = map[0].box[0] = 32;
+  map[0].swizzle = 3;
+  map[0].atom = 1;
+  ASSERT_TRUE(is_clean(load(0, 0, 256)));
+  EXPECT_TRUE(each_is(output.first(256), [](U32 i) { return i ^ (i / 32 % 4 * 8); }));
+  map[0].atom = 3;
+  ASSERT_TRUE(is_clean(load(0, 0, 256)));
+  EXPECT_TRUE(each_is(output.first(256), [](U32 i) { return i ^ (i / 32 % 2 * 16); }));
+}
+
+TEST_P(TensorMaps, PackedElementsStayPackedOrArePadded) {
+  map[0].sizes[0] = map[0].box[0] = 128;
+  map[0].box[1] = 4;
+  map[0].element = TensorMap::Element::kU4;
+  ASSERT_TRUE(is_clean(load(0, 1)));
+  EXPECT_TRUE(each_is(output.first(64), [](U32 i) { return (1 + i / 16) * 32 + i % 16; }));
+  // The mbarrier counts the bytes without their padding.
+  for (const unsigned words : {2, 3}) {
+    map[0].element = words == 2 ? TensorMap::Element::kU4Padded : TensorMap::Element::kU6Padded;
+    ASSERT_TRUE(is_clean(load(0, 1, 128, "", 0, 128 * words)));
+    EXPECT_TRUE(each_is(output.first(128), [&](U32 i) {
+      return i % 4 < words ? (1 + i / 32) * 32 + i % 32 / 4 * words + i % 4 : 0;
+    }));
+  }
+  EXPECT_TRUE(ends_with(load(64, 0), FindingKind::kMisaligned, "no multiple of 128"));
+}
+
+TEST_P(TensorMaps, FourRowsAreGatheredAndScattered) {
+  const auto gather_and_scatter = [&] {
+    return run_with_tile(
+        fmt::format("@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [full], 128;"
+                    "@%p0 cp.async.bulk.tensor.2d.shared::cta.global.tile::gather4"
+                    ".mbarrier::complete_tx::bytes [tile], [%a2, {{8, 7, 2, 10, 7}}], [full];"
+                    "{} ld.shared.u32 %r1, [%r11]; st.global.u32 [%w1], %r1;"
+                    "@%p0 cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group"
+                    " [%a2, {{0, 1, 0, 5, 11}}], [tile];",
+                    kAwaitFull),
+        32, 1, {map});
+  };
+  EXPECT_TRUE(ends_with(gather_and_scatter(), FindingKind::kTrap, "a box of one row"));
+  map[0].box[1] = 1;
+  ASSERT_TRUE(is_clean(gather_and_scatter()));
+  EXPECT_TRUE(each_is(output.first(32), [](U32 i) {
+    return i / 8 == 2 ? 0 : (i / 8 == 1 ? 2 : 7) * 32 + 8 + i % 8;
+  }));
+  EXPECT_EQ(std::tuple(input[32 + 3], input[3], input[5 * 32 + 3], input[11 * 32 + 3]),
+            std::tuple(7 * 32 + 11, 2 * 32 + 11, 0, 11 * 32 + 3));
+}
+
+TEST_P(TensorMaps, BothBlocksOfAPairTellOneMbarrier) {
+  cluster = {2};
+  ASSERT_TRUE(is_clean(run_with_tile(
+      fmt::format("mov.u32 %r1, %cluster_ctarank; mapa.shared::cluster.u32 %r2, full, 0;"
+                  "@%p0 cp.async.bulk.tensor.2d.cta_group::2.shared::cluster.global"
+                  ".mbarrier::complete_tx::bytes [tile], [%a2, {{0, %r1}}], [%r2];"
+                  "setp.ne.u32 %p1, %i, 0; @%p1 bra TOLD;"
+                  "mbarrier.arrive.expect_tx.shared.b64 _, [full], 512; {} TOLD: {}"
+                  "ld.shared.u32 %r1, [%r11]; st.global.u32 [%w1], %r1;",
+                  kAwaitFull, kClusterSync),
+      64, 1, {map})));
+  EXPECT_TRUE(each_is(output.first(128), [](U32 i) { return (i / 64 + i % 64 / 8) * 32 + i % 8; }));
 }
 
 TEST_P(TensorMaps, MistakesAreNamed) {

@@ -57,6 +57,7 @@ TEST_P(Data, EveryWidthAndPatternPassesThroughEverySpace) {
                                               {"v4.u8", "{%h1,%h2,%h3,%h4}", 4},
                                               {"f64", "%d1", 8},
                                               {"v4.b32", "{%r1,%r2,%r3,%r4}", 16},
+                                              {"v8.f32", "{%r1,%r2,%r3,%r4,%r5,%r6,%r7,%r8}", 32},
                                               {"v4.b64", "{%d1,%d2,%d3,%d4}", 32}}) {
     for (const auto [factor, skip] : {Pattern{1, 0}, {0, 0}, {7, 0}, {1, 2}, {0, 5}, {1, 64}}) {
       const auto output = array<std::uint8_t>(kThreads * bytes);

@@ -13,7 +13,7 @@ Inputs = dict[str, Tensor]
 
 @dataclasses.dataclass(frozen=True)
 class Member:
-    function: str  # in kvet.gated_delta, and in flash-linear-attention's fla.ops
+    function: str  # in kvet.gated_delta, and in flash-linear-attention
     gates: dict[str, str]  # each with the tensor whose channels it has, or ""
     options: dict[str, bool]
 

@@ -331,7 +331,7 @@ class ChunkGradients {
   bool is_finite_ = true;
 };
 
-__global__ void __launch_bounds__(kThreads) differentiate(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 1) differentiate(const __grid_constant__ Call call) {
   const Chunk chunk = Chunk::of_block(call);
   const Scales scales(chunk);
   if (scales.fits) ChunkGradients(chunk, scales).run();

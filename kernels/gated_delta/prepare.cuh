@@ -134,7 +134,7 @@ __device__ inline void prepare_slice(const Chunk& chunk, int slice, const KeyRow
   if (chunk.call.in.b.exists()) write_tile(to.erasers, rows.erasers * runs.since * -1.0F);
 }
 
-__global__ void __launch_bounds__(kThreads) prepare_with_pairs(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 1) prepare_with_pairs(const __grid_constant__ Call call) {
   const Chunk chunk = Chunk::of_block(call);
   const Scales scales(chunk);
   if (!scales.fits) return;
@@ -149,7 +149,7 @@ __global__ void __launch_bounds__(kThreads) prepare_with_pairs(const __grid_cons
   pairs.finish();
 }
 
-__global__ void __launch_bounds__(kThreads) prepare_rows(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 1) prepare_rows(const __grid_constant__ Call call) {
   __shared__ Exchange exchange;
   const Chunk chunk = Chunk::of_block(call);
   const Scales scales(chunk);

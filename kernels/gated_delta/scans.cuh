@@ -232,7 +232,7 @@ class ReverseScan : Scan {
 };
 
 template <class Direction>
-__global__ void __launch_bounds__(kThreads) scan(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 1) scan(const __grid_constant__ Call call) {
   const Chunk head{call, int(blockIdx.x), 0};
   const Scales scales(head);
   if (scales.fits) Direction(head, scales).run();

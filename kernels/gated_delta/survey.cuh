@@ -43,7 +43,7 @@ __device__ inline void survey_state(float* states, const Chunk& chunk, Survey& s
   raise_to(survey.state, size);
 }
 
-__global__ void __launch_bounds__(kThreads) survey_inputs(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 2) survey_inputs(const __grid_constant__ Call call) {
   __shared__ Exchange exchange;
   const Chunk chunk = Chunk::of_block(call);
   Survey& survey = call.surveys[chunk.head];
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(kThreads) survey_inputs(const __grid_constant_
   survey_state(call.in.state, chunk, survey);
 }
 
-__global__ void __launch_bounds__(kThreads) survey_upstream(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 2) survey_upstream(const __grid_constant__ Call call) {
   const Chunk chunk = Chunk::of_block(call);
   Survey& survey = call.gradient_surveys[chunk.head];
   unsigned values = 0;

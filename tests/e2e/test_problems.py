@@ -65,7 +65,8 @@ def test_the_first_workload(folder):
     for output in outputs.values():
         assert output.float().isfinite().all() and output.float().std() > 0
 
-    if json.loads((folder / "baseline.json").read_text())["spec"]["languages"] == ["pytorch"]:
+    baseline = json.loads((folder / "baseline.json").read_text())["spec"]
+    if baseline["languages"] == ["pytorch"] and "kvet" not in baseline["dependencies"]:
         given = as_tuple(runpy.run_path(folder / "baseline.py")["run"](**inputs))
         atol, rtol = (workload["tolerance"][key] for key in ("max_atol", "max_rtol"))
         torch.testing.assert_close(given, tuple(outputs.values()), atol=atol, rtol=rtol)

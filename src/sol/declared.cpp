@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "problem/field.h"
 
 namespace kvet::sol {
@@ -12,9 +14,11 @@ std::vector<std::string> notes_on_outputs(const problem::Definition& definition,
   if (graph.outputs.size() != definition.outputs.size() || !graph.guesses.empty()) return {};
   axes.insert(definition.constant_axes.begin(), definition.constant_axes.end());
   for (const auto& [axis, value] : definition.formulas) axes[axis] = value.evaluate(axes);
+  std::vector<problem::TensorSpec> specs = definition.outputs;
+  std::ranges::sort(specs, {}, &problem::TensorSpec::name);  // as the worker lists them
   std::vector<std::string> notes;
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    const problem::TensorSpec& spec = definition.outputs[i];
+    const problem::TensorSpec& spec = specs[i];
     Shape declared;
     if (spec.shape) {
       for (const problem::Expression& size : *spec.shape) declared.push_back(size.evaluate(axes));

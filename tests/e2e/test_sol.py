@@ -88,6 +88,14 @@ def test_an_output_that_is_not_as_declared_gets_a_note(sol, tmp_path, result, re
     assert [expected in note for note in found["notes"]] == ([True] if returned else [])
 
 
+def test_outputs_are_matched_by_name(sol, tmp_path):
+    folder = write_definition(tmp_path, "def run(x):\n    return x * 2, x.sum(1)\n", [3])
+    definition = json.loads((folder / "definition.json").read_text())
+    definition["outputs"]["sums"] = {"shape": ["rows"], "dtype": "bfloat16"}
+    (folder / "definition.json").write_text(json.dumps(definition))
+    assert sol(folder, "--json")["workloads"][0]["notes"] == []
+
+
 def test_the_report_names_each_bound_with_its_limit_and_what_has_no_rule(sol):
     text = problem("return torch.linalg.inv(x @ x)", "dim = 2", "torch.rand(dim, dim)")
     shown = sol(text, "--gpu", "RTX 4090", "--set", "dim=8192")

@@ -238,7 +238,8 @@ void decode_copy_arrival(Builder& builder) {
 template <bool kIsMulticast>
 const Op* commit_tensor_work(const Op* op, std::byte* registers, Warp& warp) {
   const Operands operands{op, registers};
-  for (const unsigned lane : EachLane{warp.active & operands.predicate(2)}) {
+  const LaneMask lanes = warp.active & operands.predicate(2);
+  for (const unsigned lane : EachLane{lanes}) {
     const Issuing issuing(warp, lane);
     warp.signal(op, {Signal::kCommitTensor, 1U << lane});
     const U32 address = operands.row<U32>(0)[lane] + AccessSite::offset_of(*op);
@@ -251,7 +252,8 @@ const Op* commit_tensor_work(const Op* op, std::byte* registers, Warp& warp) {
       if (!apply(warp, *op, lane, found, {.arrivals = 1})) return nullptr;
     }
   }
-  return op + 1;
+  // On a GPU the work takes long enough for the other warps to see each phase.
+  return lanes == 0 ? op + 1 : warp.stop(Warp::State::kPaused, op + 1);
 }
 
 void decode_tensor_commit(Builder& builder) {
@@ -269,7 +271,9 @@ std::string Mbarrier::explain_deadlock() const {
   if (mark != kValid) return "threads wait for an mbarrier that is not initialised";
   const std::int64_t due = bytes;
   const std::string lacks =
-      pending != 0
+      pending == expected && due == 0
+          ? "nothing arrives on it, or it has run two phases ahead of them"
+      : pending != 0
           ? fmt::format("{} of its {} never come", U64{pending}, counted(expected, "arrival"))
       : due > 0 ? fmt::format("{} that it expects never come", counted(due, "byte"))
                 : fmt::format("it got {} more than it expects", counted(-due, "byte"));

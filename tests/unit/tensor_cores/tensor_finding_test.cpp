@@ -112,6 +112,18 @@ TEST_P(TensorFindings, OneWarpsWaitServesThoseThatSynchroniseWithIt) {
   EXPECT_TRUE(result.findings[0].kind == kRace || result.findings[0].kind == kAsyncRace);
 }
 
+TEST_P(TensorFindings, ASecondCommitMustNotOvertakeTheFirstsWait) {
+  EXPECT_TRUE(
+      ends_with(run_steps({multiply(), commit(), product()}), kDeadlock, "two phases ahead"));
+}
+
+TEST_P(TensorFindings, TheIssuingWarpDoesNotOutrunThoseThatOnlyWait) {
+  EXPECT_TRUE(is_clean(
+      run_steps({"mov.u32 %r5, 0; STEP: and.b32 %r6, %r5, 1;", multiply(), commit(),
+                 "WAIT: mbarrier.try_wait.parity.shared.b64 %p9, [full], %r6; @!%p9 bra WAIT;"
+                 "add.u32 %r5, %r5, 1; setp.lt.u32 %p5, %r5, 4; @%p5 bra STEP;"})));
+}
+
 TEST_P(TensorFindings, FactorsStayUntilTheCommitsWait) {
   EXPECT_TRUE(is_clean(run_steps({product(), kWriteTile})));
   EXPECT_TRUE(finds(run_steps({multiply(), commit(), kSync, kWriteTile, kSync, kAwaitFull}),

@@ -77,23 +77,27 @@ bool multiply() {
       Sum, float, Out, RowMajor, aligned_elements<Out>(), Out, RowMajor, aligned_elements<Out>(),
       cutlass::epilogue::collective::EpilogueScheduleAuto>::CollectiveOp;
   using Mainloop = typename cutlass::gemm::collective::CollectiveBuilder<
-      cutlass::arch::Sm100, Class, A, LayoutA, aligned_elements<A>(), B, LayoutB, aligned_elements<B>(),
-      Sum, Tile, Cluster, cutlass::gemm::collective::StageCount<2>,
+      cutlass::arch::Sm100, Class, A, LayoutA, aligned_elements<A>(), B, LayoutB,
+      aligned_elements<B>(), Sum, Tile, Cluster, cutlass::gemm::collective::StageCount<2>,
       cutlass::gemm::collective::KernelScheduleAuto>::CollectiveOp;
-  using Kernel = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue>;
+  using Kernel =
+      cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Mainloop, Epilogue>;
   using Gemm = cutlass::gemm::device::GemmUniversalAdapter<Kernel>;
 
   const auto operand = []<typename T>(T, auto layout, int least, int most) {
     return Operand<T, decltype(layout)>(layout, least, most);
   };
-  const auto a = operand(typename Kernel::ElementA(), dense<typename Kernel::StrideA>(kM, kK), -2, 2);
-  const auto b = operand(typename Kernel::ElementB(), dense<typename Kernel::StrideB>(kN, kK), -2, 2);
+  const auto a =
+      operand(typename Kernel::ElementA(), dense<typename Kernel::StrideA>(kM, kK), -2, 2);
+  const auto b =
+      operand(typename Kernel::ElementB(), dense<typename Kernel::StrideB>(kN, kK), -2, 2);
   const auto c = operand(Out(), dense<typename Kernel::StrideC>(kM, kN), -2, 2);
   const DeviceArray<Out> d(kM * kN);
-  typename Gemm::Arguments arguments{cutlass::gemm::GemmUniversalMode::kGemm,
-                                     {kM, kN, kK, 1},
-                                     {a.get(), a.layout.stride(), b.get(), b.layout.stride()},
-                                     {{2, 1}, c.get(), c.layout.stride(), d.get(), c.layout.stride()}};
+  typename Gemm::Arguments arguments{
+      cutlass::gemm::GemmUniversalMode::kGemm,
+      {kM, kN, kK, 1},
+      {a.get(), a.layout.stride(), b.get(), b.layout.stride()},
+      {{2, 1}, c.get(), c.layout.stride(), d.get(), c.layout.stride()}};
   const auto is_right = [&](auto scale) {
     const DeviceArray<char> workspace(Gemm::get_workspace_size(arguments));
     if (Gemm::can_implement(arguments) != cutlass::Status::kSuccess ||

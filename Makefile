@@ -34,6 +34,8 @@ benchmark: install
 	$(PYTHON) benchmarks/compare_speed.py
 	$(PYTHON) benchmarks/tolerance_quality.py
 	$(PYTHON) benchmarks/inject_speed.py
+	$(PIP) fla-core
+	$(PYTHON) benchmarks/gated_delta_speed.py
 	$(PYTHON) benchmarks/audit_speed.py
 	$(PYTHON) benchmarks/audit_scale.py
 	$(PYTHON) benchmarks/audit_faults.py
@@ -47,6 +49,7 @@ gpu-check:
 	PYTHONPATH=$(CURDIR)/build/gpu-check/package python3 tests/gpu/check.py build/gpu-check
 else
 gpu-check: $(KVET)
+	$(PIP) fla-core ninja
 	$(PYTHON) tests/gpu/check.py build/gpu-check
 
 $(KVET):

@@ -2,8 +2,7 @@
 
     python benchmarks/gated_delta_speed.py [--arch sm_100 | --real] [MEMBER ...]
 
-On the virtual GPU it compares counts, and on a real one times. It needs `pip install fla-core`,
-whose autotuners take minutes for each member.
+On the virtual GPU it compares counts, and on a real one times. It needs `pip install fla-core`.
 """
 
 import argparse
@@ -15,6 +14,7 @@ from typing import Any
 
 import kvet
 from kvet import virtual_gpu
+from kvet.triton_adapter.state import Tuning
 
 # Batch, length, heads, dk and dv.
 COUNTED_SHAPE = 1, 512, 2, 128, 128
@@ -25,9 +25,15 @@ SECTOR_BYTES = 32
 
 
 def counts_of(step: Callable[[], Any]) -> dict[str, float]:
-    """Of the second call, after any tuning. PyTorch's own operators are not counted."""
+    """Each is the lesser of those with every autotuner's first configuration and with its last."""
+    first, last = counts_with(step, 0), counts_with(step, -1)
+    return {key: min(first[key], last[key]) for key in first}
+
+
+def counts_with(step: Callable[[], Any], configuration: int) -> dict[str, float]:
+    """PyTorch's own operators are not counted."""
     runtime = virtual_gpu.active().runtime
-    step()
+    runtime.triton.tuning = Tuning(configuration, timed=0)
     runtime.take_events()
     runtime.configure(count=True)
     step()

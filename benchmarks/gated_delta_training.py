@@ -13,10 +13,10 @@ from typing import Any
 import kvet
 
 STEPS = 20
-MOST_DIFFERENCE = 5e-3  # relative, in any step's loss
+MOST_DIFFERENCE = 1e-3  # relative, in any step's loss
 WORDS, WIDTH, HEADS, HEAD_SIZE, LAYERS = 16, 64, 1, 64, 2
 BATCH, LENGTH = 3, 100
-OUTPUT_GAIN = 32
+LEARNING_RATE = 1e-3  # at three times this, references in fp32 and in fp64 part by over 1%
 
 
 def losses_of(recurrence: Callable[..., Any], device: str) -> list[float]:
@@ -30,7 +30,7 @@ def losses_of(recurrence: Callable[..., Any], device: str) -> list[float]:
     outs = [torch.nn.Linear(HEADS * HEAD_SIZE, WIDTH) for _ in range(LAYERS)]
     model = torch.nn.ModuleList([embedding, head, *ins, *outs]).to(device)
     words = torch.randint(WORDS, (BATCH, LENGTH + 1)).to(device)
-    optimiser = torch.optim.Adam(model.parameters(), lr=3e-3, foreach=False)
+    optimiser = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE, foreach=False)
     losses = []
     for _ in range(STEPS):
         x = embedding(words[:, :-1])
@@ -39,8 +39,7 @@ def losses_of(recurrence: Callable[..., Any], device: str) -> list[float]:
             gates = {"g": F.logsigmoid(g) / 8, "b": b.sigmoid(), "w": w.sigmoid()}
             named = {name: t.bfloat16() for name, t in ({"q": q, "k": k, "v": v} | gates).items()}
             o = recurrence(**named, use_qk_l2norm_in_kernel=True)[0].float()
-            # A norm here would magnify rounding until references in fp32 and fp64 part by 1%.
-            x = x + project_out(OUTPUT_GAIN * o.flatten(2))
+            x = x + project_out(F.rms_norm(o, [HEAD_SIZE], eps=1e-5).flatten(2))
         loss = F.cross_entropy(head(x).flatten(0, 1), words[:, 1:].flatten())
         optimiser.zero_grad()
         loss.backward()

@@ -1,8 +1,8 @@
 // The two passes as a PyTorch extension: checks, outputs and workspace. kvet.gated_delta builds it.
 #include <torch/extension.h>
 // After the header that kvet has precompiled.
-#include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
 
 #include <limits>
 #include <optional>
@@ -113,7 +113,7 @@ struct Session {
 
   void run(cudaError_t (*pass)(const Call&, cudaStream_t)) const {
     if (heads() == 0) return;
-    const cudaError_t status = pass(call, at::cuda::getCurrentCUDAStream());
+    const cudaError_t status = pass(call, c10::cuda::getCurrentCUDAStream());
     TORCH_CHECK(status == cudaSuccess,
                 "the gated delta kernels did not start: ", cudaGetErrorString(status));
   }
@@ -174,7 +174,7 @@ Optionals backward(const Optionals& inputs, double scale, bool normalises,
   call.state_slices = session.reserve<StateSlice>(session.chunks() * call.key_slice_count() *
                                                   call.value_slice_count());
   call.stepwise_states =
-      session.reserve<float>(session.heads() * kStepwiseStates * call.keys * call.values);
+      session.reserve<float>(call.stepwise_blocks() * kStepwiseStates * call.keys * call.values);
   session.run(run_backward);
   return gradients;
 }

@@ -77,9 +77,10 @@ struct StateSlice {
   Tile before, gradient_after;
 };
 
-// The stepwise kernels keep a state for every so many tokens of the chunk at hand.
+// The stepwise kernel keeps a state for every so many tokens of the chunk at hand.
 constexpr int kStepsBetweenStates = 8;
 constexpr int kStepwiseStates = kSide / kStepsBetweenStates + 1;  // and the gradient
+constexpr int kMostStepwiseBlocks = 128;                          // which bounds the room for those
 
 struct Call {
   int batch, length, heads, keys, values;
@@ -99,6 +100,9 @@ struct Call {
   __host__ __device__ int chunks() const { return (length + kSide - 1) / kSide; }
   __host__ __device__ int key_slice_count() const { return keys / kSide; }
   __host__ __device__ int value_slice_count() const { return values / kSide; }
+  __host__ __device__ int stepwise_blocks() const {
+    return batch * heads < kMostStepwiseBlocks ? batch * heads : kMostStepwiseBlocks;
+  }
   __host__ __device__ bool is_backward() const { return gradient_surveys != nullptr; }
 };
 

@@ -87,6 +87,7 @@ class Core {
   __device__ Strip take(const Sum& sum) const {
     Strip s = filled(0);
     if (!sum.has_terms) return s;
+    __syncwarp();
     const unsigned address =
         sum.address + (threadIdx.x / 32 % 4 * 32 << 16) + threadIdx.x / 128 * 2 * kStrip;
     asm volatile(

@@ -43,6 +43,28 @@ struct Runs {
   Strip until;  // over those after it
 };
 
+// A channel's decays, as factors within each strip and between the strips.
+struct StripDecays {
+  __device__ StripDecays(const Strip& decays, const Exchange::Parts& firsts, Exchange& exchange)
+      : runs(decays), firsts(firsts), own_first(decays[0]) {
+    runs.since[0] = 1;
+    KVET_EACH(level, 4) runs.join(1 << level);
+    totals = exchange.along_row(own_first * runs.since[kStrip - 1]);
+  }
+
+  // From before that strip to each token, or from each token to there. Zeros if that is backwards.
+  __device__ Strip from_start_of(int part) const {
+    return runs.since * (own_part() >= part ? product_of(totals, part, own_part()) * own_first : 0);
+  }
+  __device__ Strip up_to(int part) const {
+    return runs.until * (own_part() < part ? product_of(totals, own_part() + 1, part) : 0);
+  }
+
+  Runs runs;  // whole strips, without the decay of their first token
+  Exchange::Parts firsts, totals;
+  float own_first;
+};
+
 // For a gate with one channel: the decay from the row's token to each later column's, divided by
 // exp(`common`); and zero for the other columns.
 __device__ inline Strip pair_decays(const Chunk& chunk, float common, Exchange& exchange) {

@@ -65,6 +65,7 @@ class ChunkGradients {
         of_b_(chunk.call.gradients.b, chunk) {}
 
   __device__ void run() {
+    KeyRows::prefetch_with_decays(chunk_);
     differentiate_values_and_pairs();
     Strip of_q, of_k;
 #pragma unroll 1
@@ -140,16 +141,18 @@ class ChunkGradients {
   }
 
   __device__ void differentiate_key_slice(int slice, Strip& of_q, Strip& of_k) {
-    RowGradients d = through_states(slice);
-    const Strip decays = load_decays(chunk_, slice);
     KeyRows rows(chunk_, scales_, slice);
-    const Exchange::Parts totals = apply_decays(slice, decays, d);
+    RowGradients d{};
+    const Strip decays = load_decays(chunk_, slice);
+    const Exchange::Parts firsts = memory_.exchange.along_row(decays[0]);
+    if (!has_one_gate()) add_near_pairs(rows, decays, d);
+    const StripDecays within(decays, firsts, memory_.exchange);
     if (has_one_gate()) {
       add_all_pairs(rows, d);
     } else {
-      add_far_pairs(rows, decays, totals, d);
-      add_near_pairs(rows, decays, d);
+      add_far_pairs(rows, within, d);
     }
+    add_paths_through_states(slice, within, d);
     if (call_.in.g.exists())
       of_g_.add(slice, checked(gate_gradient(rows, d)) * two_to(scales_.loss()));
 
@@ -164,8 +167,7 @@ class ChunkGradients {
     along_k_ += warp_column_sum(checked(of_k) * rows.k);
   }
 
-  // Before the decays that lie between each token and those states.
-  __device__ RowGradients through_states(int slice) {
+  __device__ void add_paths_through_states(int slice, const StripDecays& within, RowGradients& d) {
     const GradientMemory::FromScans& tiles = memory_.scans;
     Core::Sum q = core_.sum(0), erasers = core_.sum(1), written = core_.sum(2);
     float of_state = 0;
@@ -182,28 +184,14 @@ class ChunkGradients {
       core_.finish();
       __syncthreads();
     }
-    return {core_.take(q), core_.take(erasers) * -1.0F, filled(0), core_.take(written), of_state};
-  }
-
-  __device__ static Runs within_strip(const Strip& decays) {
-    Runs runs(decays);
-    KVET_EACH(level, 4) runs.join(1 << level);
-    return runs;
-  }
-
-  // Gives the decay over each strip of the channel.
-  __device__ Exchange::Parts apply_decays(int slice, const Strip& decays, RowGradients& d) {
-    const Runs runs = within_strip(decays);
-    const Exchange::Parts totals = memory_.exchange.along_row(runs.since[kStrip - 1]);
     const bool is_last = chunk_.index + 1 == call_.chunks();
     const float next =
         is_last ? 1 : chunk_.at(chunk_.index + 1).key_slice(slice).first_decay[own_row()];
-    const Strip since = runs.since * product_of(totals, 0, own_part());
-    d.q = d.q * since;
-    d.erasers = d.erasers * since;
-    d.written = d.written * runs.until * (next * product_of(totals, own_part() + 1, kParts));
-    d.of_state *= next * product_of(totals, 0, kParts);
-    return totals;
+    const Strip since = within.from_start_of(0);
+    d.q = d.q + core_.take(q) * since;
+    d.erasers = d.erasers - core_.take(erasers) * since;
+    d.written = core_.take(written) * within.up_to(kParts) * next;
+    d.of_state = of_state * next * product_of(within.totals, 0, kParts);
   }
 
   __device__ void write_rows(const Strip& q, const Strip& erasers, const Strip& k) {
@@ -244,21 +232,14 @@ class ChunkGradients {
 
   // Pairs in different strips. A tile has each row decayed to the edge of its own strip, and the
   // rest of the decay comes afterwards, in fp32.
-  __device__ void add_far_pairs(const KeyRows& rows, Strip decays, const Exchange::Parts& totals,
-                                RowGradients& d) {
-    const float first = decays[0];
-    const Exchange::Parts firsts = memory_.exchange.along_row(first);
-    decays[0] = 1;
-    const Runs runs = within_strip(decays);
+  __device__ void add_far_pairs(const KeyRows& rows, const StripDecays& within, RowGradients& d) {
+    const Runs& runs = within.runs;
     write_rows(rows.q * runs.since, rows.erasers * runs.since, rows.k * runs.until);
-    const int own = own_part();
 #pragma unroll 1
     for (int part = 1; part < kParts; ++part) {
-      const float to_later = own >= part ? product_of(totals, part, own) * first : 0;
-      const float to_earlier =
-          own < part ? product_of(totals, own + 1, part) * product_of(firsts, part, part + 1) : 0;
-      add_pairs({part - 1, 1}, {part, 1}, runs.since * (to_later * kPairRoom),
-                runs.until * (to_earlier * kPairRoom), d);
+      const float first = product_of(within.firsts, part, part + 1);
+      add_pairs({part - 1, 1}, {part, 1}, within.from_start_of(part) * kPairRoom,
+                within.up_to(part) * (first * kPairRoom), d);
     }
   }
 

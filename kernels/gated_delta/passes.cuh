@@ -24,7 +24,7 @@ class Launcher {
     launch(kernel, dim3(heads(), call_.value_slice_count()), kThreads, sizeof(ScanMemory));
   }
   void redo_exceptional_heads() {
-    launch(run_stepwise, heads(), kMostChannels, sizeof(StepwiseMemory));
+    launch(run_stepwise, call_.stepwise_blocks(), kMostChannels, sizeof(StepwiseMemory));
   }
   void clear(Survey* surveys) {
     keep(cudaMemsetAsync(surveys, 0, heads() * sizeof(Survey), stream_));

@@ -134,10 +134,12 @@ __device__ inline void prepare_slice(const Chunk& chunk, int slice, const KeyRow
   if (chunk.call.in.b.exists()) write_tile(to.erasers, rows.erasers * runs.since * -1.0F);
 }
 
-__global__ void __launch_bounds__(kThreads, 1) prepare_with_pairs(const __grid_constant__ Call call) {
+__global__ void __launch_bounds__(kThreads, 1)
+    prepare_with_pairs(const __grid_constant__ Call call) {
   const Chunk chunk = Chunk::of_block(call);
   const Scales scales(chunk);
   if (!scales.fits) return;
+  KeyRows::prefetch_with_decays(chunk);
   PairSums pairs(chunk);
 #pragma unroll 1
   for (int slice = 0; slice < call.key_slice_count(); ++slice) {
@@ -154,6 +156,7 @@ __global__ void __launch_bounds__(kThreads, 1) prepare_rows(const __grid_constan
   const Chunk chunk = Chunk::of_block(call);
   const Scales scales(chunk);
   if (!scales.fits) return;
+  KeyRows::prefetch_with_decays(chunk);
 #pragma unroll 1
   for (int slice = 0; slice < call.key_slice_count(); ++slice)
     prepare_slice(chunk, slice, KeyRows(chunk, scales, slice), exchange, [](const Runs&, int) {});

@@ -81,6 +81,13 @@ struct KeyRows {
         call.in.b.exists() ? k * load(call.in.b, chunk, slice) * two_to(2 * scales.k) : filled(0);
   }
 
+  __device__ static void prefetch_with_decays(const Chunk& chunk) {
+    prefetch(chunk.call.in.q, chunk);
+    prefetch(chunk.call.in.k, chunk);
+    prefetch(chunk.call.in.b, chunk);
+    prefetch(chunk.call.in.g, chunk);
+  }
+
   // As kept values.
   __device__ static float q_factor(const Chunk& chunk, const Scales& scales) {
     const float norm = chunk.call.normalises ? chunk.pairs().q_norms[kept_column()] : 1;

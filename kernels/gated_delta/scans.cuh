@@ -94,6 +94,8 @@ class ForwardScan : Scan {
 
  private:
   __device__ void step(const Chunk& chunk) {
+    prefetch(call_.in.v, chunk.at(chunk.index + 1), slice_, 1);
+    prefetch(call_.in.w, chunk.at(chunk.index + 1), slice_, 1);
     const Strip values = load_written_values(chunk, slice_);
     each_key_slice([&](int i) {
       if (!makes_output_) write_tile(chunk.state_slice(i, slice_).before, state_[i]);
@@ -179,6 +181,7 @@ class ReverseScan : Scan {
   }
 
   __device__ void step(const Chunk& chunk) {
+    if (chunk.index > 0) prefetch(call_.upstream.o, chunk.at(chunk.index - 1), slice_, 1);
     ValueSlice& kept = chunk.value_slice(slice_);
     const Strip of_output = load(call_.upstream.o, chunk, slice_) * two_to(-scales_.upstream);
     each_key_slice(

@@ -1,6 +1,6 @@
-// The recurrence a token at a time in fp32, with a block for each head. It replaces the results of
+// The recurrence a token at a time in fp32, with one block for a head. It replaces the results of
 // a head that tiles cannot carry: see scales.cuh. So a NaN reaches only what depends on it, which a
-// product with masked zeros cannot promise. Every other block leaves at once.
+// product with masked zeros cannot promise.
 #pragma once
 
 #include "scales.cuh"
@@ -80,7 +80,7 @@ class Stepwise {
   }
   __device__ float* kept_state(int index) const {
     return call_.stepwise_states +
-           (std::int64_t{head_.head} * kStepwiseStates + index) * call_.keys * call_.values;
+           (blockIdx.x * kStepwiseStates + index) * call_.keys * call_.values;
   }
   __device__ float* before_steps(int token) const {
     return kept_state(token % kSide / kStepsBetweenStates);
@@ -182,13 +182,15 @@ class Stepwise {
 
 __global__ void __launch_bounds__(kMostChannels, 1)
     run_stepwise(const __grid_constant__ Call call) {
-  const Chunk head{call, int(blockIdx.x), 0};
-  const Survey& survey = (call.is_backward() ? call.gradient_surveys : call.surveys)[head.head];
-  if (Scales(head).fits && survey.overflowed == 0) return;
-  if (call.is_backward()) {
-    Stepwise(head).backward();
-  } else {
-    Stepwise(head).forward();
+  const Survey* const surveys = call.is_backward() ? call.gradient_surveys : call.surveys;
+  for (unsigned index = blockIdx.x; index < call.batch * call.heads; index += gridDim.x) {
+    const Chunk head{call, int(index), 0};
+    if (Scales(head).fits && surveys[index].overflowed == 0) continue;
+    if (call.is_backward()) {
+      Stepwise(head).backward();
+    } else {
+      Stepwise(head).forward();
+    }
   }
 }
 

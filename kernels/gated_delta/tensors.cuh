@@ -78,6 +78,21 @@ __device__ inline void store(const Tensor& tensor, const Chunk& chunk, int slice
   }
 }
 
+// Starts a chunk's rows on their way to the L2 cache, for kernels with too few warps to hide the
+// wait.
+__device__ inline void prefetch(const Tensor& tensor, const Chunk& chunk, int first_slice = 0,
+                                int slices = kMostSlices) {
+  const int token = threadIdx.x % kSide;
+  const int line_channels = tensor.type == Type::kFp32 ? kSide / 2 : kSide;
+  const int offset = threadIdx.x / kSide * line_channels;
+  const int channel = (tensor.channels == 1 ? 0 : first_slice * kSide) + offset;
+  if (!tensor.exists() || token >= chunk.tokens() || offset >= slices * kSide ||
+      channel >= tensor.channels)
+    return;
+  const std::int64_t byte = (chunk.row(token) * tensor.channels + channel) * (128 / line_channels);
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(tensor.data) + byte));
+}
+
 // Here a row is a key channel, and a column a value channel.
 __device__ inline int own_state_offset(const Call& call, int key_slice, int value_slice) {
   return (key_slice * kSide + own_row()) * call.values + value_slice * kSide + own_column(0);

@@ -192,6 +192,19 @@ def check_repeatability(kvet_, name):
     return "; ".join(figures)
 
 
+def check_gated_delta(kvet_, benchmark, *options):
+    """Each benchmark's last line has its figure and its aim, and its status says which won."""
+    require(not IS_REHEARSAL, "it needs the real GPU")
+    command = [sys.executable, ROOT / "benchmarks" / f"gated_delta_{benchmark}.py", "--real"]
+    done = subprocess.run(
+        [*command, *options], capture_output=True, text=True, timeout=2 * MOST_SECONDS
+    )
+    (kvet_.folder / f"gated-delta-{benchmark}.md").write_text(done.stdout + done.stderr)
+    words = (done.stdout.splitlines() or [done.stderr[-500:]])[-1]
+    require(done.returncode == 0, words)
+    return words
+
+
 def outcome_of(name, check, *arguments):
     start = time.monotonic()
     try:
@@ -216,6 +229,7 @@ def main(folder):
         *sorted(ROOT.glob("examples/*/broken.py")),
     ]
     side_by_side = [
+        ("gated delta: accuracy", check_gated_delta, kvet_, "accuracy"),
         ("faults", check_faults, kvet_),
         ("instructions", check_instructions, kvet_),
         *(
@@ -236,6 +250,9 @@ def main(folder):
     ]
     passed.append(outcome_of("audit", check_audit, kvet_))
     seconds = time.monotonic() - start
+    # Not within the time limit: most of it goes to flash-linear-attention's autotuners.
+    timing = check_gated_delta, kvet_, "speed", "Gated DeltaNet"
+    passed.append(outcome_of("gated delta: speed", *timing))
     print(
         f"{sum(passed)} of {len(passed)} passed, in {seconds:.0f} s. The reports are in {folder}."
     )

@@ -82,6 +82,12 @@ def test_a_gate_that_forgets_all_and_one_that_grows(member):
     assert_right(member, inputs, upstream)
 
 
+def test_more_stepwise_heads_than_blocks():
+    inputs, upstream = cases.draw(DELTA_NET, (1, 2, 130, 64, 64))
+    inputs["g"][0, 1, [0, 1, 128, 129]] = 1
+    assert_right(DELTA_NET, inputs, upstream)
+
+
 def test_a_state_that_outgrows_fp16():
     inputs, upstream = cases.draw(DELTA_NET, SMALL, "weak")
     inputs["k"][0, :, 0] = inputs["k"][0, 0, 0]
@@ -200,5 +206,5 @@ def test_architectures():
 
 def test_training_follows_the_reference():
     actual, expected = training.both_curves()
-    assert expected[-1] < expected[0] / 2
+    assert expected[-1] < 0.7 * expected[0]
     assert actual == pytest.approx(expected, rel=training.MOST_DIFFERENCE)

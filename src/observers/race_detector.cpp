@@ -115,6 +115,7 @@ class RaceWatcher final : public vgpu::BlockWatcher {
       }
     }
     if (conflicts_.any()) conflicts_.report(context_, event, access);
+    if (site.kind == AccessKind::kWrite) cluster_->tensor_races.on_write(warp_);
     if (site.joins_lanes) clock_.meet(warp_, vgpu::kAllLanes, true);
 
     const Scope scope = scope_of(site, is_shared);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "vgpu/execute/launch_context.h"
 
 namespace kvet::observers {
@@ -42,10 +44,18 @@ bool TensorRaces::has_fenced(unsigned warp, unsigned of, std::uint32_t time) con
 }
 
 // The tensor core runs what one thread issues in order, and what two issue if both fence. CUTLASS's
-// attention also counts on loads and stores to keep the order in which they are issued.
+// attention also counts on loads and stores to keep the order in which they are issued, and on a
+// load to be over once its results are written out.
 TensorRaces::Gap TensorRaces::gap_while_running(const Use& earlier, const Use& later,
                                                 Gap otherwise) const {
   if (earlier.by == TensorAccess::kLoad && later.by == TensorAccess::kRelease) return Gap::kNone;
+  if (earlier.by == TensorAccess::kLoad && is_by_tensor_core(later.by)) {
+    const Times& uses = histories_[earlier.warp].loads_used;
+    const auto use = std::ranges::upper_bound(uses, earlier.issued);
+    if (use != uses.end() &&
+        (earlier.warp == later.warp || clock_.knows(later.warp, earlier.warp, *use)))
+      return Gap::kQueued;
+  }
   if (is_by_tensor_core(earlier.by) != is_by_tensor_core(later.by)) return otherwise;
   if (!is_by_tensor_core(earlier.by)) {
     const bool follows =
@@ -82,7 +92,8 @@ void TensorRaces::on_access(const vgpu::WarpEvent& event, unsigned warp,
   constexpr unsigned kRows = TensorMemory::kLanes / kCellLanes;
   cells_.resize(std::size_t{context_.cluster_blocks} * kRows * TensorMemory::kColumns);
   histories_.resize(clock_.warps());
-  const History& history = histories_[warp];
+  History& history = histories_[warp];
+  history.has_unused_loads |= access.by == TensorAccess::kLoad;
   const std::size_t waits = is_by_tensor_core(access.by)       ? flights_.tensor_commits(warp)
                             : access.by == TensorAccess::kLoad ? history.loads_done.size()
                                                                : history.stores_done.size();

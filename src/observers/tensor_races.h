@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "observers/flights.h"
@@ -18,6 +19,10 @@ class TensorRaces {
 
   void start();
   void on_signal(unsigned warp, vgpu::Signal::Kind kind);
+  void on_write(unsigned warp) {  // to shared or global memory
+    if (!histories_.empty() && std::exchange(histories_[warp].has_unused_loads, false))
+      histories_[warp].loads_used.push_back(clock_.mark(warp));
+  }
   void on_access(const vgpu::WarpEvent& event, unsigned warp, const vgpu::TensorAccess& access);
 
  private:
@@ -42,9 +47,11 @@ class TensorRaces {
   // When the warp did each of these.
   struct History {
     Times loads_done;
+    Times loads_used;  // its first write after a load, presumably of what that gave
     Times stores_done;
     Times fences;  // before_thread_sync
     Times fenced;  // by warp, what it knew at its last after_thread_sync
+    bool has_unused_loads = false;
   };
   enum class Gap : std::uint8_t { kNone, kWait, kSync, kPipelineFence, kQueued, kFence };
 

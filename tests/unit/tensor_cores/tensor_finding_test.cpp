@@ -1,6 +1,7 @@
 // Mistakes with tensor memory, each beside the code that lacks it.
 #include <fmt/ranges.h>
 
+#include "observers/unwritten_reads.h"
 #include "tensor_cores/tensor_memory.h"
 
 namespace kvet::vgpu {
@@ -138,6 +139,15 @@ TEST_P(TensorFindings, StoredFactorsNeedAProxyFence) {
 TEST_P(TensorFindings, SumsStayUntilTheyAreLoaded) {
   EXPECT_TRUE(is_clean(run_steps({kLoad, kAwaitLoads, kSync, product()})));
   EXPECT_TRUE(finds(run_steps({kLoad, kSync, product()}), kAsyncRace, "no tcgen05.wait::ld"));
+  EXPECT_TRUE(finds(run_steps({kLoad, "st.global.u32 [%w1], %r1;", kSync, product()}),
+                    kUnfencedRace, "lacks the tcgen05.wait::ld"));
+}
+
+TEST_P(TensorFindings, ColumnsThatNothingHasWrittenAreTraced) {
+  device.add_observer(observers::make_unwritten_read_tracer());
+  device.configure({.threads = 1, .fill = 0xFF, .target = GetParam()});
+  EXPECT_TRUE(is_clean(run_steps({kStore, kAwaitStores, kLoad})));
+  EXPECT_TRUE(finds(run_steps({kLoad}), kUnwrittenRead, "column 0 of tensor memory"));
 }
 
 TEST_P(TensorFindings, AStoreNeedsItsWait) {

@@ -33,14 +33,13 @@ void check_sequences(const at::Tensor& q, const at::Tensor& k, const at::Tensor&
   TORCH_CHECK_VALUE(is_head_size(q.size(3)) && is_head_size(v.size(3)),
                     "head sizes of 64 and 128 are supported, but dk is ", q.size(3), " and dv is ",
                     v.size(3));
-  TORCH_CHECK_TYPE(is_half(q) && k.dtype() == q.dtype() && v.dtype() == q.dtype(),
-                   "q, k and v must all be bfloat16 or all be float16, but they are ",
-                   q.scalar_type(), ", ", k.scalar_type(), " and ", v.scalar_type());
+  TORCH_CHECK_TYPE(k.dtype() == q.dtype() && v.dtype() == q.dtype(), "q, k and v differ in dtype");
+  constexpr std::int64_t kMostHeads = 1 << 16;
   constexpr std::int64_t kMost = std::numeric_limits<int>::max() - kSide;
   TORCH_CHECK_VALUE(
-      q.size(1) <= kMost && q.size(2) <= kMost / q.size(3) / 2 &&
+      q.size(1) <= kMost && q.size(2) <= kMostHeads &&
           q.size(0) * q.size(2) <= kMost / (q.size(1) / kSide + 1),
-      "fewer than 2^31 tokens in a sequence and 2^31 chunks in all are supported, but q is ",
+      "up to 2^16 heads, 2^31 tokens in a sequence and 2^31 chunks in all are supported, but q is ",
       q.sizes());
 }
 

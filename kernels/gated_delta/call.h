@@ -47,7 +47,7 @@ struct Survey {
   unsigned q, k;        // the longest row
   unsigned values;      // of w * v; in the backward pass, of o's gradient
   unsigned state;       // the initial one; there, the final one's gradient
-  unsigned weakest_g;   // see decay_rank()
+  unsigned grows;       // some g is positive or NaN
   unsigned overflowed;  // some result in tiles was not finite
 };
 

@@ -43,37 +43,44 @@ struct Runs {
   Strip until;  // over those after it
 };
 
+// Runs of whole strips, without the decay of their first token.
+__device__ inline Runs within_strip(const Strip& decays) {
+  Runs runs(decays);
+  runs.since[0] = 1;
+  KVET_EACH(level, 4) runs.join(1 << level);
+  return runs;
+}
+
 // A channel's decays, as factors within each strip and between the strips.
 struct StripDecays {
-  __device__ StripDecays(const Strip& decays, const Exchange::Parts& firsts, Exchange& exchange)
-      : runs(decays), firsts(firsts), own_first(decays[0]) {
-    runs.since[0] = 1;
-    KVET_EACH(level, 4) runs.join(1 << level);
+  __device__ StripDecays(const Strip& decays, Exchange& exchange)
+      : runs(within_strip(decays)), own_first(decays[0]) {
     totals = exchange.along_row(own_first * runs.since[kStrip - 1]);
   }
 
-  // From before that strip to each token, or from each token to there. Zeros if that is backwards.
-  __device__ Strip from_start_of(int part) const {
-    return runs.since * (own_part() >= part ? product_of(totals, part, own_part()) * own_first : 0);
+  // From before that strip to this one's first token, and from its last to there; zero if
+  // backwards.
+  __device__ float from_start_of(int part) const {
+    return own_part() >= part ? product_of(totals, part, own_part()) * own_first : 0;
   }
-  __device__ Strip up_to(int part) const {
-    return runs.until * (own_part() < part ? product_of(totals, own_part() + 1, part) : 0);
+  __device__ float up_to(int part) const {
+    return own_part() < part ? product_of(totals, own_part() + 1, part) : 0;
   }
 
-  Runs runs;  // whole strips, without the decay of their first token
-  Exchange::Parts firsts, totals;
+  Runs runs;
+  Exchange::Parts totals;
   float own_first;
 };
 
-// For a gate with one channel: the decay from the row's token to each later column's, divided by
-// exp(`common`); and zero for the other columns.
-__device__ inline Strip pair_decays(const Chunk& chunk, float common, Exchange& exchange) {
+// For a gate with one channel: the decay from the row's token to each later column's, and zero for
+// the other columns.
+__device__ inline Strip pair_decays(const Chunk& chunk, Exchange& exchange) {
   const Strip g = spread(load_kept(chunk.call.in.g, chunk, 0));
   const Strip later = strip_of([&](int t) { return own_column(t) > own_row() ? g[t] : 0; });
   float sum = sum_of(exchange.along_row(sum_of(later)), 0, own_part());
   return strip_of([&](int t) {
     sum += later[t];
-    return own_column(t) > own_row() ? __expf(sum - common) : 0;
+    return own_column(t) > own_row() ? __expf(sum) : 0;
   });
 }
 

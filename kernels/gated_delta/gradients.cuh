@@ -87,12 +87,12 @@ class ChunkGradients {
   }
 
  private:
-  // dA and dL are sums of 128 products of values, and get this much room in fp16.
-  static constexpr float kPairRoom = 16;
+  static constexpr int kOfPairs = 14;  // the largest one's exponent in its tile
 
   // Of the scaled rows, from pairs of different tokens. `written` is k's through the next state.
   struct RowGradients {
     Strip q, erasers, k, written;
+    Strip rounding;  // see finish_pairs()
     float of_state;  // this thread's share of the sum of S * dS over its channel
   };
 
@@ -116,43 +116,54 @@ class ChunkGradients {
     Core::Sum attention = core_.sum(0), lower = core_.sum(1);
 #pragma unroll 1
     for (int slice = 0; slice < call_.value_slice_count(); ++slice) {
-      fetch_values(slice, true);
+      fetch_values(slice, keeps_value_gradient(call_));
       core_.begin();
       core_.add(attention, columns(tiles.updates), columns(tiles.output_gradient));
       if (erases_) core_.add(lower, columns(tiles.updates), columns(tiles.value_gradient));
-      const Strip of_written =
-          checked(read_tile(tiles.value_gradient)) * two_to(scales_.loss() - scales_.v);
-      store(call_.gradients.v, chunk_, slice, of_written * load(call_.in.w, chunk_, slice, 1));
-      if (call_.in.w.exists()) of_w.add(slice, of_written * load(call_.in.v, chunk_, slice));
+      if (keeps_value_gradient(call_)) differentiate_values(slice, of_w);
       core_.finish();
       __syncthreads();
     }
     of_w.finish(memory_.exchange);
+    keep_pairs(core_.take(attention), core_.take(lower) * -1.0F);
+  }
 
+  __device__ void differentiate_values(int slice, GateGradient& of_w) {
+    const Strip of_written =
+        checked(read_tile(memory_.scans.value_gradient)) * two_to(scales_.loss() - scales_.v);
+    store(call_.gradients.v, chunk_, slice, of_written * load(call_.in.w, chunk_, slice, 1));
+    if (call_.in.w.exists()) of_w.add(slice, of_written * load(call_.in.v, chunk_, slice));
+  }
+
+  // With one gate the tiles hold the decays too. They get a scale of their own, since dg is made of
+  // them alone, however small they are.
+  __device__ void keep_pairs(Strip attention, Strip lower) {
+    if (own_part() == own_row() / kStrip) {
+      write_floats(memory_.near_attention[own_row()], attention);
+      write_floats(memory_.near_lower[own_row()], lower);
+    }
     const Strip decays =
-        has_one_gate() ? pair_decays(chunk_, scales_.weakest_g, memory_.exchange)
+        has_one_gate() ? pair_decays(chunk_, memory_.exchange)
                        : strip_of([](int t) { return own_column(t) > own_row() ? 1.0F : 0.0F; });
-    const auto keep = [&](const Strip& pairs, Tile& tile, float* near) {
-      write_tile(tile, pairs * decays * (1 / kPairRoom));
-      if (own_part() == own_row() / kStrip) write_floats(near, pairs);
-    };
-    keep(core_.take(attention), memory_.of_attention, memory_.near_attention[own_row()]);
-    keep(core_.take(lower) * -1.0F, memory_.of_lower, memory_.near_lower[own_row()]);
+    attention = attention * decays;
+    lower = lower * decays;
+    const unsigned size =
+        memory_.exchange.greatest(greatest_size(attention, greatest_size(lower, 0)));
+    const int exponent = max(exponent_of(size) - kOfPairs, -126);
+    write_tile(memory_.of_attention, attention * two_to(-exponent));
+    write_tile(memory_.of_lower, lower * two_to(-exponent));
+    pair_scale_ = two_to(exponent);
   }
 
   __device__ void differentiate_key_slice(int slice, Strip& of_q, Strip& of_k) {
-    KeyRows rows(chunk_, scales_, slice);
+    const KeyRows rows(chunk_, scales_, slice);
     RowGradients d{};
+    add_pairs_on_tensor_cores(rows, load_decays(chunk_, slice), d);
+    // Loaded again, since those products leave no registers for them.
     const Strip decays = load_decays(chunk_, slice);
-    const Exchange::Parts firsts = memory_.exchange.along_row(decays[0]);
+    finish_pairs(rows, runs_in_tiles(decays), d);
     if (!has_one_gate()) add_near_pairs(rows, decays, d);
-    const StripDecays within(decays, firsts, memory_.exchange);
-    if (has_one_gate()) {
-      add_all_pairs(rows, d);
-    } else {
-      add_far_pairs(rows, within, d);
-    }
-    add_paths_through_states(slice, within, d);
+    add_paths_through_states(slice, decays, d);
     if (call_.in.g.exists())
       of_g_.add(slice, checked(gate_gradient(rows, d)) * two_to(scales_.loss()));
 
@@ -167,7 +178,7 @@ class ChunkGradients {
     along_k_ += warp_column_sum(checked(of_k) * rows.k);
   }
 
-  __device__ void add_paths_through_states(int slice, const StripDecays& within, RowGradients& d) {
+  __device__ void add_paths_through_states(int slice, const Strip& decays, RowGradients& d) {
     const GradientMemory::FromScans& tiles = memory_.scans;
     Core::Sum q = core_.sum(0), erasers = core_.sum(1), written = core_.sum(2);
     float of_state = 0;
@@ -180,30 +191,25 @@ class ChunkGradients {
       core_.add(q, rows(tiles.state), columns(tiles.output_gradient));
       if (erases_) core_.add(erasers, rows(tiles.state), columns(tiles.value_gradient));
       core_.add(written, rows(tiles.state_gradient), columns(tiles.updates));
-      of_state += sum_of(read_tile(tiles.state) * read_tile(tiles.state_gradient));
       core_.finish();
+      of_state += sum_of(read_tile(tiles.state) * read_tile(tiles.state_gradient));
       __syncthreads();
     }
     const bool is_last = chunk_.index + 1 == call_.chunks();
     const float next =
         is_last ? 1 : chunk_.at(chunk_.index + 1).key_slice(slice).first_decay[own_row()];
-    const Strip since = within.from_start_of(0);
+    const StripDecays within(decays, memory_.exchange);
+    const Strip since = within.runs.since * within.from_start_of(0);
     d.q = d.q + core_.take(q) * since;
     d.erasers = d.erasers - core_.take(erasers) * since;
-    d.written = core_.take(written) * within.up_to(kParts) * next;
+    d.written = core_.take(written) * within.runs.until * (within.up_to(kParts) * next);
     d.of_state = of_state * next * product_of(within.totals, 0, kParts);
-  }
-
-  __device__ void write_rows(const Strip& q, const Strip& erasers, const Strip& k) {
-    write_tile(memory_.rows.queries, q);
-    write_tile(memory_.rows.keys, k);
-    if (erases_) write_tile(memory_.rows.erasers, erasers);
   }
 
   // Adds the pairs whose earlier token is in `earlier`, for q and b * k; and for k those whose
   // later token is in `later`.
-  __device__ void add_pairs(Steps earlier, Steps later, const Strip& to_later,
-                            const Strip& to_earlier, RowGradients& d) {
+  __device__ void add_pairs(Steps earlier, Steps later, float to_later, float to_earlier,
+                            RowGradients& d) {
     const GradientMemory::Rows& tiles = memory_.rows;
     Core::Sum q = core_.sum(0), erasers = core_.sum(1), k = core_.sum(2);
     core_.begin();
@@ -214,33 +220,52 @@ class ChunkGradients {
       core_.add(k, rows(tiles.erasers), rows(memory_.of_lower), later);
     }
     core_.finish();
-    d.q = d.q + core_.take(q) * to_later;
-    d.k = d.k + core_.take(k) * to_earlier;
-    if (erases_) d.erasers = d.erasers + core_.take(erasers) * to_later;
+    d.q = d.q + core_.take(q) * (to_later * pair_scale_);
+    d.k = d.k + core_.take(k) * (to_earlier * pair_scale_);
+    if (erases_) d.erasers = d.erasers + core_.take(erasers) * (to_later * pair_scale_);
   }
 
-  // With one gate, dA and dL hold the decays. Each pair enters dg once from either side, and the
-  // two cancel outside it only if both use the rows as the tensor core saw them.
-  __device__ void add_all_pairs(KeyRows& rows, RowGradients& d) {
-    write_rows(rows.q, rows.erasers, rows.k);
-    rows.q = read_tile(memory_.rows.queries);
-    rows.k = read_tile(memory_.rows.keys);
-    if (erases_) rows.erasers = read_tile(memory_.rows.erasers);
-    const Strip factor = filled(kPairRoom * __expf(scales_.weakest_g));
-    add_pairs({}, {}, factor, factor, d);
-  }
-
-  // Pairs in different strips. A tile has each row decayed to the edge of its own strip, and the
-  // rest of the decay comes afterwards, in fp32.
-  __device__ void add_far_pairs(const KeyRows& rows, const StripDecays& within, RowGradients& d) {
+  // With one gate, all pairs. Otherwise those in different strips: a tile then has each row decayed
+  // to the edge of its own strip, and the rest of the decay comes afterwards, in fp32.
+  __device__ void add_pairs_on_tensor_cores(const KeyRows& rows, const Strip& decays,
+                                            RowGradients& d) {
+    GradientMemory::Rows& tiles = memory_.rows;
+    const StripDecays within(has_one_gate() ? filled(1) : decays, memory_.exchange);
     const Runs& runs = within.runs;
-    write_rows(rows.q * runs.since, rows.erasers * runs.since, rows.k * runs.until);
+    write_tile(tiles.queries, rows.q * runs.since);
+    write_tile(tiles.erasers, rows.erasers * runs.since);
+    write_tile(tiles.keys, rows.k * runs.until);
+    if (has_one_gate()) {
+      add_pairs({}, {}, 1, 1, d);
+    } else {
+      const Exchange::Parts firsts = memory_.exchange.along_row(decays[0]);
 #pragma unroll 1
-    for (int part = 1; part < kParts; ++part) {
-      const float first = product_of(within.firsts, part, part + 1);
-      add_pairs({part - 1, 1}, {part, 1}, within.from_start_of(part) * kPairRoom,
-                within.up_to(part) * (first * kPairRoom), d);
+      for (int part = 1; part < kParts; ++part) {
+        const float first = product_of(firsts, part, part + 1);
+        add_pairs({part - 1, 1}, {part, 1}, within.from_start_of(part), within.up_to(part) * first,
+                  d);
+      }
     }
+  }
+
+  __device__ Runs runs_in_tiles(const Strip& decays) const {
+    return within_strip(has_one_gate() ? filled(1) : decays);
+  }
+
+  // Each pair enters dg once from either token. The two cancel outside the pair only if both have
+  // both rows as the tensor core saw them.
+  __device__ void finish_pairs(const KeyRows& rows, const Runs& runs, RowGradients& d) const {
+    const GradientMemory::Rows& tiles = memory_.rows;
+    const auto finish = [](Strip& gradient, const Tile& tile, const Strip& row,
+                           const Strip& decay) {
+      const Strip rounding = (read_tile(tile) - row * decay) * gradient;
+      gradient = gradient * decay;
+      return rounding;
+    };
+    d.rounding = finish(d.q, tiles.queries, rows.q, runs.since) +
+                 finish(d.erasers, tiles.erasers, rows.erasers, runs.since) -
+                 finish(d.k, tiles.keys, rows.k, runs.until);
+    __syncthreads();
   }
 
   __device__ void add_near_pairs(const KeyRows& rows, const Strip& decays, RowGradients& d) const {
@@ -262,7 +287,7 @@ class ChunkGradients {
   // A token's decay acts on every path from before it to it or after it. A token's pair with itself
   // is left out, as it would drown the rest under a strong decay.
   __device__ Strip gate_gradient(const KeyRows& rows, const RowGradients& d) {
-    const Strip ending = rows.q * d.q + rows.erasers * d.erasers - rows.k * d.k;
+    const Strip ending = rows.q * d.q + rows.erasers * d.erasers - rows.k * d.k + d.rounding;
     const Strip leaving = rows.k * d.written;
     const int own = own_part();
     float later = sum_of(memory_.exchange.along_row(sum_of(ending) + d.of_state), own + 1, kParts);
@@ -309,6 +334,7 @@ class ChunkGradients {
   Core core_;
   GateGradient of_g_, of_b_;
   float along_q_ = 0, along_k_ = 0;  // each row times its gradient, as warp_column_sum() gives it
+  float pair_scale_;                 // of the tiles of dA and dL
   bool is_finite_ = true;
 };
 

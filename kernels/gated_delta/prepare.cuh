@@ -39,7 +39,7 @@ class PairSums {
   __device__ void finish() {
     Strip decays = filled(1);
     if (has_one_gate_) {
-      decays = pair_decays(chunk_, 0, memory_.exchange);
+      decays = pair_decays(chunk_, memory_.exchange);
     } else {
       const Strip diagonal = spread(memory_.exchange.column_sum(diagonal_));
       KVET_EACH(t, kStrip) attention_[t] = own_column(t) == own_row() ? diagonal[t] : attention_[t];

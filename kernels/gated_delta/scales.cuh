@@ -10,10 +10,11 @@ namespace kvet::gated_delta {
 // Bits that order as the magnitudes do, with NaN the greatest.
 __device__ inline unsigned size_rank(float value) { return __float_as_uint(value) & 0x7FFFFFFF; }
 
-// Bits that order as values of g do, with this for all that are no decay.
-constexpr unsigned kGrowth = ~0U;
-__device__ inline unsigned decay_rank(float g) {
-  return g <= 0 ? 0x7FFFFFFF - size_rank(g) : kGrowth;
+__device__ inline int exponent_of(unsigned rank) { return int(rank >> 23) - 127; }
+
+__device__ inline unsigned greatest_size(const Strip& strip, unsigned rank) {
+  KVET_EACH(t, kStrip) rank = max(rank, size_rank(strip[t]));
+  return rank;
 }
 
 __device__ inline float two_to(int exponent) {
@@ -27,12 +28,12 @@ struct Scales {
     const Survey& survey = call.surveys[chunk.head];
     q = survey.q == 0 ? 0 : exponent_of(survey.q) - kOfRows;
     k = survey.k == 0 ? 0 : exponent_of(survey.k) - kOfRows;
-    fits = abs(q) <= 24 && abs(k) <= 24 && survey.weakest_g != kGrowth;
-    v = of_values(survey, k, 40);
-    weakest_g =
-        call.in.g.exists() ? fmaxf(-__uint_as_float(0x7FFFFFFF - survey.weakest_g), -80) : 0;
+    fits = abs(q) <= 24 && abs(k) <= 24 && survey.grows == 0;
+    // Where nothing is erased, a state may grow in step with the length.
+    const int room = call.in.b.exists() ? 0 : max(32 - __clz(call.length) - kOfLongSequences, 0);
+    v = of_values(survey, k, 40) + room;
     if (!call.is_backward()) return;
-    upstream = of_values(call.gradient_surveys[chunk.head], q, 100);
+    upstream = of_values(call.gradient_surveys[chunk.head], q, 80) + room;
     fits &= abs(loss()) <= 70 && survey.overflowed == 0;
   }
 
@@ -42,17 +43,15 @@ struct Scales {
   __device__ int loss() const { return output() + upstream; }
 
   int q, k, v, upstream = 0;
-  float weakest_g;
   bool fits;  // and no product of these scales leaves fp32's range
 
  private:
   // The longest row of q or k gets a length from 2 to 4, and the largest value a size from 8 to 16.
   static constexpr int kOfRows = 1;
   static constexpr int kOfValues = 3;
+  static constexpr int kOfLongSequences = 12;
   // Once a state that much larger than the values has decayed, they would have too few bits.
   static constexpr int kGreatestStateLead = 14;
-
-  __device__ static int exponent_of(unsigned rank) { return int(rank >> 23) - 127; }
 
   __device__ int of_values(const Survey& survey, int of_rows, int limit) {
     const int values = exponent_of(survey.values) - kOfValues;
@@ -99,6 +98,11 @@ struct KeyRows {
 
   Strip q, k, erasers;
 };
+
+// If not, dR is dv and goes into no product, so the reverse scan stores it.
+__device__ inline bool keeps_value_gradient(const Call& call) {
+  return call.in.b.exists() || call.in.w.exists();
+}
 
 __device__ inline Strip load_written_values(const Chunk& chunk, int slice) {
   return load(chunk.call.in.v, chunk, slice) * load(chunk.call.in.w, chunk, slice, 1);

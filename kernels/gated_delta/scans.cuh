@@ -204,7 +204,12 @@ class ReverseScan : Scan {
     if (erases_) of_values = solve(of_values, rows(memory_.inverse));
     fetch_for_solving(chunk.index - 1);
 
-    write_tile(kept.value_gradient, of_values);
+    if (keeps_value_gradient(call_)) {
+      write_tile(kept.value_gradient, of_values);
+    } else {
+      is_finite_ &= is_finite(of_values);
+      store(call_.gradients.v, chunk, slice_, of_values * two_to(scales_.loss() - scales_.v));
+    }
     if (erases_) write_tile(memory_.values, of_values);
     Core::Sum changes[] = {core_.sum(2), core_.sum(3)};
     await_oldest_fetches();

@@ -151,6 +151,15 @@ class Exchange {
     return (warps.of[0] + warps.of[1]) + (warps.of[2] + warps.of[3]);
   }
 
+  __device__ unsigned greatest(unsigned value) {
+    value = __reduce_max_sync(kWholeWarp, value);
+    __syncthreads();
+    if (threadIdx.x % 32 == 0) values_[threadIdx.x / 32][0] = __uint_as_float(value);
+    __syncthreads();
+    KVET_EACH(warp, kThreads / 32) value = max(value, __float_as_uint(values_[warp][0]));
+    return value;
+  }
+
  private:
   __device__ Parts trade(float value, int place, int group) {
     __syncthreads();

@@ -8,11 +8,6 @@ namespace kvet::gated_delta {
 
 constexpr float kNormEpsilon = 1e-6F;
 
-__device__ inline unsigned greatest_size(const Strip& strip, unsigned rank) {
-  KVET_EACH(t, kStrip) rank = max(rank, size_rank(strip[t]));
-  return rank;
-}
-
 __device__ inline void raise_to(unsigned& greatest, unsigned rank) {
   rank = __reduce_max_sync(kWholeWarp, rank);
   if (threadIdx.x % 32 == 0 && rank != 0) atomicMax(&greatest, rank);
@@ -52,15 +47,15 @@ __global__ void __launch_bounds__(kThreads, 2) survey_inputs(const __grid_consta
   unsigned values = 0;
   for (int slice = 0; slice < call.value_slice_count(); ++slice)
     values = greatest_size(load_written_values(chunk, slice), values);
-  unsigned weakest_g = 0;
+  bool grows = false;
   for (int slice = 0; slice * kSide < call.in.g.channels; ++slice) {
-    const Strip g = load(call.in.g, chunk, slice, -INFINITY);
-    KVET_EACH(t, kStrip) weakest_g = max(weakest_g, decay_rank(g[t]));
+    const Strip g = load(call.in.g, chunk, slice);
+    KVET_EACH(t, kStrip) grows |= !(g[t] <= 0);
   }
   raise_to(survey.q, q);
   raise_to(survey.k, k);
   raise_to(survey.values, values);
-  raise_to(survey.weakest_g, weakest_g);
+  raise_to(survey.grows, grows);
   survey_state(call.in.state, chunk, survey);
 }
 

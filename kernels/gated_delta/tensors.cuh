@@ -42,7 +42,7 @@ struct Elements {
   __device__ T& operator[](int t) const { return first[t * stride]; }
 
   T* first;
-  std::int64_t stride;
+  int stride;
   int count;
 };
 

@@ -1,4 +1,4 @@
-"""The kernels of kernels/gated_delta. benchmarks/gated_delta_verdicts.py runs more through the gates."""
+"""The kernels of kernels/gated_delta. benchmarks/gated_delta_verdicts.py has all the gates."""
 
 import runpy
 from pathlib import Path

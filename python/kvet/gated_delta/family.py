@@ -5,35 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kvet.gated_delta.function import GatedDelta
+from kvet.gated_delta.function import GatedDelta, check_dtypes
+from kvet.gated_delta.options import (
+    activated_beta,
+    activated_g,
+    aligned,
+    lengths_in,
+    refuse_the_rest,
+)
 
 Outputs = tuple[Tensor, Tensor | None]
-
-# They tune flash-linear-attention's kernels, and change no result.
-_HINTS = frozenset({"safe_gate", "disable_recompute", "cu_seqlens_cpu", "chunk_indices"})
-
-
-def _refuse(options: dict[str, Any]) -> None:
-    for name, value in options.items():
-        if name not in _HINTS and value is not None and value is not False:
-            raise ValueError(
-                f"{name} is not supported: the options are scale, initial_state, "
-                "output_final_state, use_qk_l2norm_in_kernel, state_v_first and cu_seqlens"
-            )
-
-
-def _lengths_in(cu_seqlens: Tensor, q: Tensor, initial_state: Tensor | None) -> list[int]:
-    lengths: list[int] = cu_seqlens.diff().tolist()
-    if min(lengths, default=-1) < 0 or cu_seqlens[0] != 0 or q.shape[:2] != (1, sum(lengths)):
-        raise ValueError(
-            "cu_seqlens must rise from 0 to the length of a batch of one, but it is "
-            f"{cu_seqlens} and q is {list(q.shape)}"
-        )
-    if initial_state is not None and len(initial_state) != len(lengths):
-        raise ValueError(
-            f"initial_state must hold {len(lengths)} sequences, but it holds {len(initial_state)}"
-        )
-    return lengths
 
 
 def chunk_gdn2(
@@ -59,9 +40,9 @@ def chunk_gdn2(
     q and k are [batch, length, heads, dk], and v [batch, length, heads, dv]. A gate has those
     channels or no such dimension; None stands for g = 0, b = 0 and w = 1.
     """
-    _refuse(options)
-    if q.dim() == v.dim() == 4 and 0 < q.shape[2] < v.shape[2] and v.shape[2] % q.shape[2] == 0:
-        q, k = (x.repeat_interleave(v.shape[2] // q.shape[2], 2) for x in (q, k))
+    g = activated_g(g, options)
+    refuse_the_rest(options)
+    q, k, v = aligned(q, k, v)
     if state_v_first and initial_state is not None:
         initial_state = initial_state.mT
     if scale is None:
@@ -74,7 +55,7 @@ def chunk_gdn2(
     if cu_seqlens is None:
         o, state = run((q, k, v, g, b, w), initial_state)
     else:
-        lengths = _lengths_in(cu_seqlens, q, initial_state)
+        lengths = lengths_in(cu_seqlens, q, initial_state)
         absent = [None] * len(lengths)
         parts = [absent if x is None else torch.split(x, lengths, 1) for x in (q, k, v, g, b, w)]
         firsts = absent if initial_state is None else torch.split(initial_state, 1)
@@ -96,8 +77,7 @@ def chunk_gated_delta_rule(
     **options: Any,
 ) -> Outputs:
     """Gated DeltaNet, or with a g for each key channel KDA: b = w = beta."""
-    if beta.dtype in (torch.bfloat16, torch.float16):
-        beta = beta.float()  # so that its two gradients are added before they are rounded
+    beta = activated_beta(beta, options)
     settings = scale, initial_state, output_final_state, use_qk_l2norm_in_kernel
     return chunk_gdn2(q, k, v, g, beta, beta, *settings, **options)
 
@@ -157,11 +137,19 @@ def chunk_linear_attn(
 ) -> tuple[Tensor, Any]:
     """With `normalize`, PyTorch divides o by q . (the sum of k), and a state is (S, that sum)."""
     state, keys = initial_state if isinstance(initial_state, tuple) else (initial_state, None)
-    if normalize and options.get("cu_seqlens") is not None:
-        raise ValueError("cu_seqlens is supported only with normalize=False")
-    o, state = chunk_gla(q, k, v, None, scale, state, output_final_state, **options)
     if not normalize:
-        return o, state
-    sums = k.float().cumsum(1) + (0 if keys is None else keys)
-    weights = (q * sums).sum(-1, keepdim=True) * (q.shape[-1] ** -0.5 if scale is None else scale)
-    return (o / (weights + 1e-10)).to(o.dtype), (state, sums[:, -1:])
+        return chunk_gla(q, k, v, None, scale, state, output_final_state, **options)
+    if given := [
+        name for name, value in options.items() if value is not None and value is not False
+    ]:
+        raise ValueError(f"{given[0]} is supported only with normalize=False")
+    q, k, v = aligned(q, k, v)
+    check_dtypes(q, k, v)
+    scale = max(q.shape[-1], 1) ** -0.5 if scale is None else scale
+    # The numerator may outgrow 16 bits, and its gradient nearly cancels the denominator's.
+    dtype, q, k, v = v.dtype, q.float(), k.float(), v.float()
+    apply: Any = GatedDelta.apply
+    o, state = apply(q, k, v, None, None, None, scale, state, output_final_state, False, True)
+    sums = k.cumsum(1) + (0 if keys is None else keys)
+    weights = scale * (q * sums).sum(-1, keepdim=True)
+    return (o / (weights + 1e-10)).to(dtype), (state, sums[:, -1:])

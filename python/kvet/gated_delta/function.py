@@ -39,8 +39,20 @@ def _kernels(q: Tensor) -> Any:
     return _kernels_for(target_of(torch.cuda.get_device_capability(q.device)))
 
 
+def check_dtypes(q: Tensor, k: Tensor, v: Tensor) -> None:
+    """The kernels can read fp32, but would not keep its precision."""
+    if {q.dtype, k.dtype, v.dtype} not in ({torch.bfloat16}, {torch.float16}):
+        raise TypeError(
+            "q, k and v must all be bfloat16 or all be float16, but they are "
+            f"{q.dtype}, {k.dtype} and {v.dtype}"
+        )
+
+
 class GatedDelta(torch.autograd.Function):
-    """apply(q, k, v, g, b, w, scale, initial_state, output_final_state, use_qk_l2norm_in_kernel)"""
+    """apply(q, k, v, g, b, w, scale, initial_state, output_final_state, use_qk_l2norm_in_kernel)
+
+    `is_widened` admits fp32 copies of 16-bit tensors, so that the results are not rounded.
+    """
 
     @staticmethod
     def forward(
@@ -55,7 +67,10 @@ class GatedDelta(torch.autograd.Function):
         initial_state: Tensor | None,
         output_final_state: bool,
         use_qk_l2norm_in_kernel: bool,
+        is_widened: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
+        if not is_widened:
+            check_dtypes(q, k, v)
         inputs = [q, k, v, g, b, w, initial_state]
         ctx.options = float(scale), bool(use_qk_l2norm_in_kernel)
         o, state, *kept = _kernels(q).forward(inputs, *ctx.options, bool(output_final_state))
@@ -69,4 +84,4 @@ class GatedDelta(torch.autograd.Function):
         *inputs, surveys, pairs = ctx.saved_tensors
         kernels = _kernels(inputs[0])
         *gradients, of_state = kernels.backward(inputs, *ctx.options, surveys, pairs, *upstream)
-        return *gradients, None, of_state, None, None
+        return *gradients, None, of_state, None, None, None

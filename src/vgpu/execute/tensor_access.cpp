@@ -92,6 +92,12 @@ bool check_peer(Warp& warp, const Op& op, unsigned blocks) {
 bool fetch_lines(Warp& warp, const Op& op, const SharedMatrix& matrix, std::span<Line> lines) {
   const unsigned bytes = matrix.element_bytes;
   const unsigned mode = matrix.descriptor >> 61;
+  if ((matrix.descriptor >> 46 & 7) != 1) {
+    warp.fail(&op, FindingKind::kTrap, warp.active,
+              "a matrix descriptor does not have 1 in bits 46 to 48, where those of tcgen05 differ "
+              "from those of wgmma");
+    return false;
+  }
   if (mode != (bytes == 4 ? kWideAtoms : mode & 6)) {
     warp.fail(
         &op, FindingKind::kTrap, warp.active,

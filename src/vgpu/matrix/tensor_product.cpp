@@ -40,6 +40,8 @@ std::optional<Element> sum_type(ProductKind kind, Element a, unsigned code) {
 bool has_shape(ProductKind kind, unsigned m, unsigned n) {
   if (kind.keeps_weights)
     return (m == 32 || m == 64 || m == 128) && (n == 64 || n == 128 || n == 256);
+  const bool is_of_integers = kind.family == ProductKind::kI8;
+  if (is_of_integers && (kind.blocks == 2 || n > 32) && n % (16 * kind.blocks) != 0) return false;
   return (m == 64U * kind.blocks || m == 128U * kind.blocks) && n - 1 < 256 &&
          n % (8 * kind.blocks) == 0;
 }

@@ -6,6 +6,7 @@ import gated_delta_cases as cases
 import gated_delta_training as training
 import pytest
 import torch
+import torch.nn.functional as F
 
 from kvet import gated_delta
 from kvet.gated_delta import function
@@ -80,6 +81,19 @@ def test_a_gate_that_forgets_all_and_one_that_grows(member):
     inputs["g"][0, [20, 64], 0] = -math.inf
     inputs["g"][0, 30, 1] = 2
     assert_right(member, inputs, upstream)
+
+
+def test_padding_does_not_drown_a_tiny_dg():
+    inputs, (of_o, of_state) = cases.draw(DELTA_NET, SMALL, "all strong")
+    inputs["g"][:, -3:] = of_o[:, -3:] = 0
+    assert_right(DELTA_NET, inputs, (of_o, 0 * of_state))
+
+
+def test_a_pair_of_tokens_leaves_nothing_in_dg_outside_it():
+    inputs, (of_o, of_state) = cases.draw(WHOLE, (1, 64, 1, 64, 64), "weak")
+    inputs["g"][:, 8] = -12
+    actual, expected = (run(WHOLE, inputs, (of_o, of_state))["dg"] for run in (ours, oracle))
+    assert (actual - expected)[:, 8].abs().max() < 2e-6 * expected.abs().max()
 
 
 def test_more_stepwise_heads_than_blocks():
@@ -171,8 +185,37 @@ def test_the_members_with_fixed_gates():
     assert_near(o, cases.step_by_step(*wide, g=gamma.expand(1, 70, 2))[0])
     o, _ = gated_delta.chunk_delta_rule(q, k, v, beta)
     assert_near(o, cases.step_by_step(*wide, beta=beta.cpu().double())[0])
-    weights = cases.step_by_step(*wide[:2], torch.ones_like(wide[2]))[0]
-    assert_near(gated_delta.chunk_linear_attn(q, k, v)[0], cases.step_by_step(*wide)[0] / weights)
+
+
+def test_normalised_linear_attention_whose_numerator_outgrows_fp16():
+    def reference(q, k, v):
+        o, state = cases.step_by_step(q, k, v)
+        return o / cases.step_by_step(q, k, torch.ones_like(v))[0], state
+
+    q, k, v, of_o = torch.randn(4, 1, 150, 1, 64)
+    inputs = [x.half() for x in (10 * F.elu(q) + 10, 10 * F.elu(k) + 10, v + 1)]
+    results = []
+    for run, to in (gated_delta.chunk_linear_attn, "cuda"), (reference, torch.float64):
+        leaves = [x.to(to).requires_grad_() for x in inputs]
+        o = run(*leaves)[0]
+        results.append([o.detach(), *torch.autograd.grad(o, leaves, of_o.half().to(to))])
+    for actual, expected in zip(*results, strict=True):
+        assert_near(actual, expected)
+
+
+@pytest.mark.parametrize("least", [None, -5.0])
+def test_raw_gates_under_autocast(least):
+    q, k, v, g, beta, _ = on_device(cases.MEMBERS["KDA"]).values()
+    rate, bias = torch.randn(2, 1), torch.randn(2, 64)
+    raw = {"A_log": rate.flatten().cuda(), "dt_bias": bias.flatten().cuda(), "lower_bound": least}
+    raw |= dict.fromkeys(
+        ["use_gate_in_kernel", "use_beta_sigmoid_in_kernel", "allow_neg_eigval"], True
+    )
+    with torch.autocast("cuda", torch.bfloat16):
+        o, _ = gated_delta.chunk_kda(q.float(), k, v, g, beta, **raw, **WHOLE.options)
+    q, k, v, g, beta = (x.cpu().double() for x in (q, k, v, g, beta))
+    g = least * (rate.exp() * (g + bias)).sigmoid() if least else -rate.exp() * F.softplus(g + bias)
+    assert_near(o, cases.step_by_step(q, k, v, g=g, beta=2 * beta.sigmoid(), **WHOLE.options)[0])
 
 
 @pytest.mark.parametrize(
@@ -186,7 +229,8 @@ def test_the_members_with_fixed_gates():
         ({"k": lambda k: k.cpu()}, ValueError, "k is on cpu"),
         ({"q": lambda q: q.cpu()}, ValueError, "need a CUDA device"),
         ({"initial_state": lambda s: s[0]}, ValueError, r"which is \[1, 2, 64, 64\]"),
-        ({"use_gate_in_kernel": lambda _: True}, ValueError, "use_gate_in_kernel is not supported"),
+        ({"use_graph": lambda _: True}, ValueError, "use_graph is not supported"),
+        ({"beta": lambda _: None}, TypeError, "beta must be a tensor"),
         ({"cu_seqlens": lambda _: torch.tensor([0, 80])}, ValueError, "must rise from 0 to the"),
     ],
 )

@@ -131,6 +131,12 @@ TEST_P(TensorFindings, FactorsStayUntilTheCommitsWait) {
                     kAsyncRace, "may still be reading"));
 }
 
+TEST_P(TensorFindings, ADescriptorOfWgmmaIsRefused) {
+  EXPECT_TRUE(ends_with(run_steps({"cvt.u64.u32 %d1, %r10; shr.u64 %d1, %d1, 4;"
+                                   "@%p0 tcgen05.cp.cta_group::1.32x128b.warpx4 [%r12], %d1;"}),
+                        kTrap, "bits 46 to 48"));
+}
+
 TEST_P(TensorFindings, StoredFactorsNeedAProxyFence) {
   EXPECT_TRUE(is_clean(run_steps({kWriteTile, "fence.proxy.async;", kSync, product()})));
   EXPECT_TRUE(finds(run_steps({kWriteTile, kSync, product()}), kAsyncRace, "fence.proxy.async"));

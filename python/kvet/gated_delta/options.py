@@ -1,4 +1,4 @@
-"""flash-linear-attention's options that only prepare a kernel's arguments, in PyTorch's operators."""
+"""The options that only prepare a kernel's arguments, in PyTorch's operators."""
 
 from typing import Any
 

@@ -44,8 +44,8 @@ bool TensorRaces::has_fenced(unsigned warp, unsigned of, std::uint32_t time) con
 }
 
 // The tensor core runs what one thread issues in order, and what two issue if both fence. CUTLASS's
-// attention also counts on loads and stores to keep the order in which they are issued, and on a
-// load to be over once its results are written out.
+// attention also counts on loads and stores to keep the order in which they are issued. A load
+// is over in practice once its results are written out.
 TensorRaces::Gap TensorRaces::gap_while_running(const Use& earlier, const Use& later,
                                                 Gap otherwise) const {
   if (earlier.by == TensorAccess::kLoad && later.by == TensorAccess::kRelease) return Gap::kNone;

@@ -189,7 +189,8 @@ TEST_P(Counting, ProductsInTensorMemory) {
   constexpr unsigned k128By16 = 8 << 24 | 2 << 17;
   const Counts counts = count(fmt::format(
       "tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [tile], 32;"
-      "shr.u32 %r9, %s, 4; cvt.u64.u32 %d1, %r9; setp.lt.u32 %p0, %t, 2;"
+      "shr.u32 %r9, %s, 4; cvt.u64.u32 %d1, %r9; or.b64 %d1, %d1, 0x400000000000;"
+      "setp.lt.u32 %p0, %t, 2;"
       "@%p0 tcgen05.mma.cta_group::1.kind::f16 [0], %d1, %d1, {}, 0;"
       "setp.eq.u32 %p0, %t, 0; @%p0 tcgen05.mma.cta_group::1.kind::f8f6f4 [0], %d1, %d1, {}, 0;"
       "@%p0 tcgen05.mma.cta_group::1.kind::mxf4.block_scale [0], %d1, %d1, {}, [16], [24], 0;"

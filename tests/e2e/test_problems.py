@@ -26,12 +26,12 @@ def axes_of(definition, workload):
 
 
 def draw(definition, workload, code, axes):
-    if "make_inputs" in code:
-        return code["make_inputs"](axes, "cpu")
-    return {
+    custom = code["make_inputs"](axes, "cpu") if "make_inputs" in code else {}
+    return custom | {
         name: workload["inputs"][name].get("value")
         or (torch.randn(shape_of(spec, axes)) / 4).to(getattr(torch, spec["dtype"]))
         for name, spec in definition["inputs"].items()
+        if name not in custom
     }
 
 

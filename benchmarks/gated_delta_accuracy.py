@@ -7,7 +7,7 @@ import argparse
 import itertools
 import sys
 
-import kvet
+from gated_delta_device import parse_and_start
 
 MOST_ERROR = 5e-3
 # Batch, length, heads, dk and dv. No length is a multiple of a chunk.
@@ -16,13 +16,9 @@ SHAPES = [(1, 200, 2, 128, 128), (2, 77, 1, 64, 128), (1, 130, 2, 128, 64), (1, 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", default="sm_90", help="of the virtual GPU")
-    parser.add_argument("--real", action="store_true", help="use this machine's GPU")
     parser.add_argument("--dtype", choices=["bfloat16", "float16"], default="bfloat16")
     parser.add_argument("--seeds", type=int, default=1)
-    arguments = parser.parse_args()
-    if not arguments.real:
-        kvet.use_virtual_gpu(arguments.arch)
+    arguments = parse_and_start(parser)
     import gated_delta_cases as cases
     import torch
 

@@ -12,7 +12,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import kvet
+from gated_delta_device import parse_and_start
+
 from kvet import virtual_gpu
 from kvet.triton_adapter.state import Tuning
 
@@ -61,11 +62,7 @@ def time_of(step: Callable[[], Any]) -> dict[str, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("members", nargs="*", help="such as KDA; all by default")
-    parser.add_argument("--arch", default="sm_90", help="of the virtual GPU")
-    parser.add_argument("--real", action="store_true", help="use this machine's GPU")
-    arguments = parser.parse_args()
-    if not arguments.real:
-        kvet.use_virtual_gpu(arguments.arch)
+    arguments = parse_and_start(parser)
     import gated_delta_cases as cases
     import torch
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import kvet
+from gated_delta_device import parse_and_start
 
 STEPS = 20
 MOST_DIFFERENCE = 1e-3  # relative, in any step's loss
@@ -63,11 +63,7 @@ def both_curves() -> tuple[list[float], list[float]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", default="sm_90", help="of the virtual GPU")
-    parser.add_argument("--real", action="store_true", help="use this machine's GPU")
-    arguments = parser.parse_args()
-    if not arguments.real:
-        kvet.use_virtual_gpu(arguments.arch)
+    parse_and_start(parser)
     curves = list(zip(*both_curves(), strict=True))
     print("| Step | Ours | Reference |\n|---|---|---|")
     for step, (ours, reference) in enumerate(curves, 1):

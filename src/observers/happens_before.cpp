@@ -87,9 +87,7 @@ bool ClusterClock::is_ordered(Stamp earlier, Stamp later) const {
   const unsigned of = warp_of(earlier);
   if (of == kOutside) return acquired_ > 0 && releases_.covers(earlier, acquired_);
   const unsigned by = warp_of(later);
-  if (earlier.time() < known(by, of)) return true;
-  if (earlier.block() == later.block() && earlier.time() < barrier_time(by / block_warps_))
-    return true;
+  if (knows(by, of, earlier.time() + 1)) return true;
   return of == by && !lanes_known_.empty() &&
          earlier.time() < lanes_known_[by][later.lane()][earlier.lane()];
 }

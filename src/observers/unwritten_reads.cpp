@@ -42,7 +42,7 @@ class UnwrittenWatcher final : public vgpu::BlockWatcher {
 
   void on_tensor_access(const vgpu::WarpEvent& event, const vgpu::TensorAccess& access,
                         const vgpu::TensorMemory& memory) override {
-    const std::uint32_t fill = context_.settings.fill_of(Unwritten::kShared) * 0x01010101U;
+    const std::uint32_t fill = context_.settings.fill_word_of(Unwritten::kShared);
     if (fill == 0 || (access.writes && !access.adds)) return;
     for (unsigned lane = access.lane; lane < access.lane + access.lanes; ++lane) {
       const std::span words(memory.lane(lane) + access.column, access.columns);

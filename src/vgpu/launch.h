@@ -31,6 +31,7 @@ struct Settings {
   std::uint8_t fill_of(Unwritten source) const {
     return (filled >> static_cast<unsigned>(source) & 1) != 0 ? fill : 0;
   }
+  std::uint32_t fill_word_of(Unwritten source) const { return fill_of(source) * 0x01010101U; }
 
   std::uint64_t seed = 0;  // orders the warps of a block; 0 is ascending
   BlockOrder order = BlockOrder::kAscending;

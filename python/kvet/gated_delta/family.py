@@ -11,7 +11,9 @@ from kvet.gated_delta.options import (
     activated_g,
     aligned,
     lengths_in,
+    names_in_use,
     refuse_the_rest,
+    scale_for,
 )
 
 Outputs = tuple[Tensor, Tensor | None]
@@ -45,8 +47,7 @@ def chunk_gdn2(
     q, k, v = aligned(q, k, v)
     if state_v_first and initial_state is not None:
         initial_state = initial_state.mT
-    if scale is None:
-        scale = max(q.shape[-1], 1) ** -0.5
+    scale = scale_for(q, scale)
 
     def run(tensors: Any, state: Tensor | None) -> Any:
         apply: Any = GatedDelta.apply
@@ -139,13 +140,11 @@ def chunk_linear_attn(
     state, keys = initial_state if isinstance(initial_state, tuple) else (initial_state, None)
     if not normalize:
         return chunk_gla(q, k, v, None, scale, state, output_final_state, **options)
-    if given := [
-        name for name, value in options.items() if value is not None and value is not False
-    ]:
+    if given := names_in_use(options):
         raise ValueError(f"{given[0]} is supported only with normalize=False")
     q, k, v = aligned(q, k, v)
     check_dtypes(q, k, v)
-    scale = max(q.shape[-1], 1) ** -0.5 if scale is None else scale
+    scale = scale_for(q, scale)
     # The numerator may outgrow 16 bits, and its gradient nearly cancels the denominator's.
     dtype, q, k, v = v.dtype, q.float(), k.float(), v.float()
     apply: Any = GatedDelta.apply

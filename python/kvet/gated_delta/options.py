@@ -12,9 +12,13 @@ Options = dict[str, Any]
 _HINTS = {"safe_gate", "disable_recompute", "cu_seqlens_cpu", "chunk_indices", "chunk_size"}
 
 
+def names_in_use(options: Options) -> list[str]:
+    return [name for name, value in options.items() if value is not None and value is not False]
+
+
 def refuse_the_rest(options: Options) -> None:
-    for name, value in options.items():
-        if name not in _HINTS and value is not None and value is not False:
+    for name in names_in_use(options):
+        if name not in _HINTS:
             raise ValueError(
                 f"{name} is not supported here: the options are scale, initial_state, "
                 "output_final_state, state_v_first, cu_seqlens, use_qk_l2norm_in_kernel, "
@@ -43,6 +47,11 @@ def activated_beta(beta: Tensor, options: Options) -> Tensor:
     if not options.pop("use_beta_sigmoid_in_kernel", False):
         return beta
     return beta.sigmoid() * (2 if options.pop("allow_neg_eigval", False) else 1)
+
+
+def scale_for(q: Tensor, given: float | None) -> float:
+    scale: float = max(q.shape[-1], 1) ** -0.5 if given is None else given
+    return scale
 
 
 def aligned(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:

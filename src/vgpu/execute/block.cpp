@@ -31,7 +31,7 @@ Block::Block(const LaunchContext& context, Cluster& cluster, unsigned rank,
       rank(rank),
       shared(context.program.shared.static_bytes() + context.launch.dynamic_shared_bytes +
              Window::kPadding),
-      undefined_word(context.settings.fill_of(Unwritten::kAbsentLane) * 0x01010101U),
+      undefined_word(context.settings.fill_word_of(Unwritten::kAbsentLane)),
       watchers(std::move(watchers)),
       warps_(context.warps),
       spans_(context.program.accesses.size()) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "vgpu/execute/access.h"
+#include "vgpu/execute/bulk_transfer.h"
 #include "vgpu/execute/cluster.h"
 #include "vgpu/matrix/descriptor.h"
 #include "vgpu/matrix/packed_bits.h"
@@ -136,23 +136,16 @@ bool fetch_lines(Warp& warp, const Op& op, const SharedMatrix& matrix, std::span
 }
 
 std::uint64_t add_tensor_core_access(EffectBuilder& b, std::uint64_t detail) {
-  return b.add_access({.space = ptx::Space::kShared,
-                       .bytes = kPieceBytes,
-                       .detail = detail,
-                       .is_staged = true,
-                       .has_one_issuer = true,
-                       .queue = Queue::kTensor},
-                      0);
+  const std::uint64_t access =
+      add_piece_access(b, ptx::Space::kShared, AccessKind::kRead, Queue::kTensor);
+  b.program().accesses.back().detail = detail;
+  return access;
 }
 
 Value tensor_address(EffectBuilder& b, std::size_t operand) {
   const ptx::Operand& address = b.operand(operand);
   if (address.kind != ptx::Operand::Kind::kAddress) return b.source(address, ptx::Type::kB32);
-  const EffectBuilder::Address parts = b.address(address, ptx::Space::kShared);
-  if (parts.offset == 0) return parts.base;
-  const Value wide = b.resized(parts.base, Width::k64);
-  return b.resized(b.compute(b.primitives().add_immediate, Width::k64, {wide}, parts.offset),
-                   Width::k32);
+  return b.resized(whole_address(b, operand, ptx::Space::kShared), Width::k32);
 }
 
 unsigned blocks_of(const Builder& b) { return b.has("cta_group::2") ? 2 : 1; }

@@ -34,7 +34,7 @@ const Op* try_to_allocate(const Op* op, std::byte* registers, Warp& warp) {
   Block& block = *warp.block;
   if (!block.tensor_memory.may_allocate)
     return refuse(op, warp, "a tcgen05.alloc comes after the block's relinquish_alloc_permit");
-  const U32 fill = block.context.settings.fill_of(Unwritten::kShared) * 0x01010101U;
+  const U32 fill = block.context.settings.fill_word_of(Unwritten::kShared);
   const std::optional<U32> column =
       block.tensor_memory.allocate(uniform(op, warp, 1), op->site, warp.index, fill);
   Operands{op, registers}.predicate(0) = column ? kAllLanes : 0;
